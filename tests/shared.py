@@ -1,4 +1,4 @@
-"""Microsoft's OpenAPI description and recordings, read in place from beside the checkout."""
+"""Other people's data, read in place from beside the checkout: Microsoft's, and the timings of real workflows."""
 
 import os
 import warnings
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-AZURE = Path(__file__).resolve().parents[2] / "shared" / "azure"
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+AZURE = SHARED / "azure"
 
 
 def unavailable(reason):
@@ -30,4 +31,11 @@ def azure_data(relative_path):
     path = AZURE / relative_path
     if not path.exists():
         unavailable(f"Microsoft's data is not at ../shared/azure/{relative_path}")
+    return path
+
+
+def workload_data(relative_path):
+    path = SHARED / "workloads" / relative_path
+    if not path.exists():
+        unavailable(f"The timings of real workflows are not at ../shared/workloads/{relative_path}")
     return path

@@ -4,12 +4,16 @@ from types import SimpleNamespace
 import pytest
 import time_machine
 
+from dashboard.access.roles import Access
 from dashboard.actions.catalog import ACTIONS
+from dashboard.bulk.run import advance
 from dashboard.bulk.select import bulk_action, matching
 from dashboard.mirror.lookup import find, ids_in
 from dashboard.triage.models import Incident
 from dashboard.upkeep.periodic import PERIODIC_TASKS
+from dashboard.web.components.incidents import buttons
 from dashboard.web.forms.action_fields import typed_values
+from tests.actions.forms import fill_in
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -32,6 +36,25 @@ def triage(account, sync):
         by_rule = {incident.rule: incident for incident in found}
         assert several or len(by_rule) == len(found), [incident.summary for incident in found]
         return found if several else by_rule
+
+    return run
+
+
+@pytest.fixture
+def press(account, carry_out, pages_as, person):
+    """Presses an incident's button as an admin, confirms its dialog, and carries out what that queued."""
+    pages, access = pages_as("admin"), Access(person("admin"))
+
+    def run(incident, label, **typed):
+        [url] = [button.url for button in buttons(access, incident) if button.label == label]
+        before = account.operations.count() + account.bulks.count()
+        answer = fill_in(pages, url, **typed)
+        assert account.operations.count() + account.bulks.count() > before, answer.text
+        while account.bulks.filter(finished_at=None).exists():
+            advance(account)
+            if account.operations.exists():
+                carry_out()
+        return carry_out() if account.operations.exists() else None
 
     return run
 

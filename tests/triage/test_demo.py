@@ -6,11 +6,10 @@ import pytest
 
 from dashboard import simulator
 from dashboard.access.roles import Access
-from dashboard.bulk.run import advance
 from dashboard.demo.setup import enter_quotas
 from dashboard.triage.models import Incident
 from dashboard.web.components.incidents import buttons
-from tests.actions.forms import IN_DIALOG, fill_in
+from tests.actions.forms import IN_DIALOG
 
 
 @pytest.fixture
@@ -21,17 +20,11 @@ def azure(time_machine):
 
 
 @pytest.mark.embedded_only
-def test_the_demos_incidents_resolve_through_their_own_remedies(
-    azure, account, sync, triage, carry_out, pages_as, person
-):
+def test_the_demos_incidents_resolve_through_their_own_remedies(azure, account, sync, triage, press, pages_as, person):
     pages, access = pages_as("admin"), Access(person("admin"))
 
     def roots():
         return {each.rule: each for each in triage(several=True) if not each.caused_by_id}
-
-    def press(incident, label):
-        [url] = [button.url for button in buttons(access, incident) if button.label == label]
-        assert fill_in(pages, url).status_code == 200, label
 
     sync()
     enter_quotas(account, azure.quotas)
@@ -51,11 +44,7 @@ def test_the_demos_incidents_resolve_through_their_own_remedies(
     assert found.keys() == {*cures, "pool-idle", "tasks-failing"}
     for rule, label in cures.items():
         press(found[rule], label)
-    while account.bulks.filter(finished_at=None).exists():
-        advance(account)
-        carry_out()
     press(roots()["resize-failed"], "Resize it now")
-    carry_out()
     azure.clock.advance(10)
 
     # The GPU quota is full again, now with nodes that work.

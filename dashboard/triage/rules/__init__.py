@@ -10,6 +10,7 @@ from dashboard.triage.rules import (
     autoscale,
     broken_nodes,
     failing,
+    failing_nodes,
     housekeeping,
     job_ends,
     resizing,
@@ -25,7 +26,9 @@ ACCOUNT = Subjects[Account](lambda context: [context.account], (_POOLS, _JOBS))
 POOLS = Subjects[Pool](lambda context: context.living_pools, (_POOLS,))
 ALL_POOLS = Subjects[Pool](lambda context: context.pools.values(), (_POOLS,))
 POOLS_BY_NODES = Subjects(POOLS.rows, (_POOLS,), RuleContext.nodes_known)
-SUSPECT_NODES = Subjects[Node](failing.suspects, (_POOLS, _JOBS), lambda context, node: context.nodes_known(node.pool))
+SUSPECT_NODES = Subjects[Node](
+    failing_nodes.suspects, (_POOLS, _JOBS), lambda context, node: context.nodes_known(node.pool)
+)
 JOBS = Subjects[Job](lambda context: context.jobs, (_JOBS,))
 JOBS_BY_TASKS = Subjects[Job](lambda context: context.unfinished_jobs, (_POOLS, _JOBS), RuleContext.tasks_known)
 ALL_JOBS_BY_TASKS = Subjects(JOBS.rows, (_JOBS,), RuleContext.tasks_known)
@@ -47,7 +50,7 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule("tasks-too-large", "Tasks too large", JOBS_BY_TASKS, unrunnable.tasks_too_large),
     Rule("tasks-blocked", "Tasks blocked", JOBS_BY_TASKS, unrunnable.tasks_blocked),
     Rule("job-preparation-failed", "Preparation failed", JOBS_BY_TASKS, unrunnable.preparation_failed),
-    Rule(failing.NODE_RULE, "Node fails its tasks", SUSPECT_NODES, failing.node_failing_tasks),
+    Rule(failing_nodes.NODE_RULE, "Node fails its tasks", SUSPECT_NODES, failing_nodes.node_failing_tasks),
     Rule("tasks-failing", "Tasks failing", ALL_JOBS_BY_TASKS, failing.tasks_failing),
     Rule("tasks-stuck", "Tasks probably stuck", JOBS_BY_TASKS, stuck_tasks.tasks_stuck),
     Rule("job-waiting", "Job is waiting", JOBS_BY_TASKS, waiting.job_waiting),

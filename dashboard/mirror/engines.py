@@ -1,0 +1,25 @@
+"""Recognises the workflow engine behind a job, from how it names its jobs."""
+
+import re
+from enum import StrEnum
+
+from dashboard.mirror.models import Job
+
+
+class Engine(StrEnum):
+    NEXTFLOW = "Nextflow"
+    TES = "Cromwell or TES"
+    DATA_FACTORY = "Data Factory"
+    SNAKEMAKE = "Snakemake"
+
+
+_JOB_IDS = {
+    Engine.NEXTFLOW: re.compile(r"(?:job|nf)-[0-9a-f]{16,32}-"),
+    Engine.DATA_FACTORY: re.compile(r"adfv2-"),
+    Engine.SNAKEMAKE: re.compile(r"snakejob-"),
+}
+
+
+def engine_of(job: Job) -> Engine | None:
+    named = (engine for engine, pattern in _JOB_IDS.items() if pattern.match(job.key))
+    return next(named, Engine.TES if job.key == job.pool_key else None)
