@@ -8,6 +8,7 @@ from typing import Any
 
 from dashboard.simulator import catalog
 from dashboard.simulator.account import Account
+from dashboard.simulator.engines.clients import STORAGE
 from dashboard.simulator.formats import DAY, HOUR, MINUTE, Json, iso, pairs
 from dashboard.simulator.load import Load
 from dashboard.simulator.model.job import Job
@@ -15,7 +16,6 @@ from dashboard.simulator.model.outcome import SUCCESS, Outcome
 from dashboard.simulator.model.pool import Pool
 from dashboard.simulator.model.task import Task
 
-STORAGE = "https://larkspurdata.blob.core.windows.net"
 ENCODING_FAILURES = (
     Outcome(1, "[hevc @ 0x55d0c8{n:06x}] Failed to open /mnt/masters/{id}.mov\nConnection reset by peer\n"),
     Outcome(137, "encode.sh: line 14: {n} Killed    ffmpeg -i /mnt/masters/{id}.mov -c:v libx265 -preset slow\n"),
