@@ -13,6 +13,7 @@ from dashboard.triage.rules import (
     failing_nodes,
     housekeeping,
     job_ends,
+    leaked_jobs,
     resizing,
     stuck_tasks,
     sync,
@@ -58,7 +59,7 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule("job-stuck-terminating", "Job will not end", JOBS, job_ends.stuck_terminating),
     Rule("schedule-missed", "Schedule is late", SCHEDULES, job_ends.schedule_missed),
     Rule("pool-idle", "Pool is idle", POOLS_BY_NODES, housekeeping.pool_idle),
-    Rule("jobs-leaked", "Jobs left open", ACCOUNT, housekeeping.jobs_leaked),
+    Rule("jobs-leaked", "Jobs left open", ACCOUNT, leaked_jobs.jobs_leaked),
     Rule("quota-near", "Quota nearly used", ACCOUNT, housekeeping.quota_near),
 ]
 RULES = {rule.name: rule for rule in _IN_ORDER}

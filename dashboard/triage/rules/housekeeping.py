@@ -5,20 +5,19 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from dashboard.accounts.models import Account
-from dashboard.base.times import latest_of
 from dashboard.base.words import count, day, listed
-from dashboard.mirror.models import Job, Node, Pool
+from dashboard.mirror.models import Node, Pool
 from dashboard.triage.context import RuleContext
 from dashboard.triage.images import SupportedImage, image_name, images_by_name
 from dashboard.triage.models import Severity
 from dashboard.triage.pool_faults import resize_fault
-from dashboard.triage.remedy import Remedy, act, act_on_each, link_to
+from dashboard.triage.remedy import act, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
 from dashboard.triage.rules.common import edit_formula, quota_fact, quota_noun, resize, stands_idle
-from dashboard.triage.wording import agree, are, roughly
+from dashboard.triage.rules.leaked_jobs import leaked_jobs, retire
+from dashboard.triage.wording import are, roughly
 
 MAX_IDLE = timedelta(hours=1)
-LEAKED_AFTER = timedelta(days=1)
 # At this share of the quota of jobs or pools, the next submission may be refused.
 ABOUT_TO_REFUSE = 0.95
 # How long before Batch drops an image its pools are told.
@@ -67,48 +66,6 @@ def _idle_since(context: RuleContext) -> dict[int, list[datetime]]:
     return times
 
 
-def jobs_leaked(context: RuleContext, account: Account) -> Verdict:
-    leaked = _leaked(context)
-    if not leaked:
-        return UNDECIDED if context.once(_quiet_jobs) else None
-    number, quota = len(leaked), next(usage for usage in context.quotas if usage.kind == "jobs")
-    of = f"{number:,} of the {quota.limit:,} places in" if quota.limit else "room in"
-    with_failures = sum(job.failed_tasks > 0 for job in leaked)
-    warning = f" {are(with_failures, 'job', 'has', 'have')} failed tasks, which cannot be rerun afterwards."
-    return Finding(
-        severity=Severity.NOTICE,
-        summary=f"{are(number, 'job', 'has', 'have')} had nothing to do for over a day, yet still "
-        f"{agree(number, 'takes', 'take')} up {of} the account's job quota.",
-        advice=f"Terminate {agree(number, 'it', 'them')}. Each is checked again with Azure first, and left alone "
-        f"if it has received tasks.{warning if with_failures else ''} To stop the leak, set onAllTasksComplete to "
-        "terminatejob.",
-        since=_last_activity(leaked[0]),
-        affected=count(number, "job"),
-        impact=number,
-        facts=[(job.name, f"Idle for {roughly(context.age(_last_activity(job)))}") for job in leaked[:10]],
-        remedies=[_retire(leaked)],
-    )
-
-
-def _quiet_jobs(context: RuleContext) -> list[Job]:
-    """List the open jobs that have long had nothing to do, the longest quiet first."""
-    jobs = [job for job in context.unfinished_jobs if job.state in ("active", "disabled")]
-    ages = {job: context.age(_last_activity(job)) for job in jobs if not (job.active_tasks or job.running_tasks)}
-    return sorted((job for job, age in ages.items() if age > LEAKED_AFTER), key=ages.__getitem__, reverse=True)
-
-
-def _leaked(context: RuleContext) -> list[Job]:
-    return list(filter(context.tasks_known, context.once(_quiet_jobs)))
-
-
-def _retire(jobs: list[Job]) -> Remedy:
-    return act_on_each(f"Terminate {count(len(jobs), 'idle job')}", "job.retire", (job.pk for job in jobs))
-
-
-def _last_activity(job: Job) -> datetime | None:
-    return latest_of((job.last_task_change, job.state_transition_time, job.creation_time))
-
-
 def quota_near(context: RuleContext, account: Account) -> Verdict:
     near = sorted((usage for usage in context.quotas if usage.near), key=lambda usage: -usage.used / (usage.limit or 1))
     if not near:
@@ -119,7 +76,7 @@ def quota_near(context: RuleContext, account: Account) -> Verdict:
     first = near[0].holders[0]
     holder = f", and pool {first.name} holds {first.amount:,}" if len(near) == 1 and not counted else ""
     # A leak only grows.
-    leaked = _leaked(context) if any(usage.kind == "jobs" for usage in near) else []
+    leaked = leaked_jobs(context) if any(usage.kind == "jobs" for usage in near) else []
     idle = f"; {are(len(leaked), 'job', 'has', 'have')} had nothing to do for over a day" * bool(leaked)
     return Finding(
         severity=Severity.WARNING if urgent or leaked else Severity.NOTICE,
@@ -129,7 +86,7 @@ def quota_near(context: RuleContext, account: Account) -> Verdict:
         diagnosis=" ".join(sorted(usage.label for usage in near)),
         impact=100 * near[0].used // (near[0].limit or 1),
         facts=[quota_fact(usage) for usage in near],
-        remedies=[*([_retire(leaked)] if leaked else ()), link_to("See the quotas", account.get_page_url("quotas"))],
+        remedies=[*([retire(leaked)] if leaked else ()), link_to("See the quotas", account.get_page_url("quotas"))],
         # A resize that hit the quota has already said so.
         causes=() if counted else _refused_resizes(context, {usage.kind for usage in near}),
     )
