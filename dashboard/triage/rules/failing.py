@@ -9,13 +9,13 @@ from django.db.models.functions import Coalesce
 from django.utils.text import capfirst
 
 from dashboard.base.words import count
-from dashboard.mirror.models import Job, Node
+from dashboard.mirror.models import Job
 from dashboard.triage.context import AFTERMATH, STILL_NEWS, RuleContext
 from dashboard.triage.exit_codes import wrote_output
 from dashboard.triage.models import FailureGroup, Severity
 from dashboard.triage.remedy import Remedy, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.failing_nodes import NODE_RULE
+from dashboard.triage.rules.failing_nodes import nodes_to_blame
 from dashboard.triage.wording import share
 
 MIN_FAILURES = 5
@@ -53,7 +53,7 @@ def tasks_failing(context: RuleContext, job: Job) -> Verdict:
     if not seen or seen.failed < max(MIN_FAILURES, least * seen.finished):
         return None
     age, at_work = context.age(seen.last_failure), job.running_tasks or job.queued_tasks
-    blamed = _nodes_to_blame(context, job, seen)
+    blamed = nodes_to_blame(context, job, seen.by_node, seen.failed, seen.finished)
     # Failures that a node caused are over once that node's incident is.
     if age > AFTERMATH or (blamed and context.open_keys.isdisjoint(blamed)):
         return None
@@ -103,19 +103,3 @@ def _provisional_groups(job: Job) -> list[FailureGroup]:
     kinds = job.tasks.living().filter(result="failure").values("failure_code", "exit_code")
     counted = kinds.annotate(count=Count("pk"), first_at=Min(Coalesce("end_time", "changed_at")))
     return [FailureGroup(job=job, **kind) for kind in counted.order_by("-count", "failure_code", "exit_code")]
-
-
-def _nodes_to_blame(context: RuleContext, job: Job, seen: Outcomes) -> list[tuple[str, str]]:
-    """List the failing nodes, if without them the job would be fine."""
-    pool = context.pools.get(job.pool_key)
-    nodes = {(NODE_RULE, Node(pool=pool, name=name).subject): n for name, n in seen.by_node.items()} if pool else {}
-    blamed = {
-        key: failed for key, failed in nodes.items() if key in context.open_keys or key in context.once(_blamed_lately)
-    }
-    theirs = sum(blamed.values())
-    return list(blamed) if seen.failed - theirs < max(MIN_FAILURES, FAILING_TO_OPEN * (seen.finished - theirs)) else []
-
-
-def _blamed_lately(context: RuleContext) -> set[tuple[str, str]]:
-    lately = Q(resolved_at=None) | Q(resolved_at__gt=context.now - AFTERMATH)
-    return set(context.account.incidents.filter(lately, rule=NODE_RULE).values_list("rule", "subject"))

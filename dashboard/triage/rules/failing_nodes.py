@@ -13,7 +13,7 @@ from django.db.models import Count, Q, Value
 from dashboard.base.words import count
 from dashboard.mirror.lookup import ids_in
 from dashboard.mirror.models import USABLE_NODE_STATES, FailedAttempt, Job, Node, Task
-from dashboard.triage.context import AFTERMATH, RuleContext
+from dashboard.triage.context import AFTERMATH, Key, RuleContext
 from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.models import Failure, Severity
 from dashboard.triage.remedy import Remedy, act, act_on_all
@@ -24,6 +24,8 @@ MIN_FAILURES = 5
 # A node is blamed when it fails this share of its latest tasks, and its peers pass as large a share of the same jobs.
 NODE_OUTCOMES, NEARLY_ALL = 20, 0.8
 PEER_OUTCOMES, FAILURES_SCREENED, MAX_SUSPECTS = 200, 2000, 20
+# The failed share of a job's other tasks below which its failing nodes explain its failures.
+FEW = 0.2
 NODE_RULE = "node-failing-tasks"
 
 
@@ -87,6 +89,20 @@ def node_failing_tasks(context: RuleContext, node: Node) -> Verdict:
             *(_rerun(job, node, by_job[job.pk]) for job in jobs if job.pk in by_job and not job.finished),
         ],
     )
+
+
+def nodes_to_blame(context: RuleContext, job: Job, by_node: dict[str, int], failed: int, finished: int) -> list[Key]:
+    """List the failing nodes, if without them the job would be fine. `by_node` counts its latest failures."""
+    pool = context.pools.get(job.pool_key)
+    nodes = {(NODE_RULE, Node(pool=pool, name=name).subject): n for name, n in by_node.items()} if pool else {}
+    blamed = {key: n for key, n in nodes.items() if key in context.open_keys or key in context.once(_blamed_lately)}
+    theirs = sum(blamed.values())
+    return list(blamed) if failed - theirs < max(MIN_FAILURES, FEW * (finished - theirs)) else []
+
+
+def _blamed_lately(context: RuleContext) -> set[Key]:
+    lately = Q(resolved_at=None) | Q(resolved_at__gt=context.now - AFTERMATH)
+    return set(context.account.incidents.filter(lately, rule=NODE_RULE).values_list("rule", "subject"))
 
 
 def _latest_on(node: Node, since: datetime) -> list[Any]:
