@@ -88,10 +88,20 @@ def tail(client: BatchClient, subject: str, path: str, max_bytes: int) -> str:
 
 def readable(content: bytes) -> str:
     """Decode it as a terminal would have left it, and mask its secrets."""
-    lines = _TERMINAL_CODE.sub("", content.decode("utf-8-sig", "replace")).split("\n")
+    lines = _TERMINAL_CODE.sub("", _decoded(content)).split("\n")
     # A progress bar draws over itself after each carriage return.
     drawn = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
     return scrub(_CONTROL.sub("", drawn))
+
+
+def _decoded(content: bytes) -> str:
+    # Windows PowerShell redirects to UTF-16, where every other byte of Latin text is 0. A tail may start on either.
+    even, odd = content[::2].count(0), content[1::2].count(0)
+    if max(even, odd) > len(content) * 0.4 > 8 * min(even, odd):
+        pairs = content[even > odd :]
+        return pairs[: len(pairs) // 2 * 2].decode("utf-16-le", "replace").removeprefix("\ufeff")
+    # One program's UTF-16 can also lie among another's UTF-8.
+    return content.replace(b"\0", b"").replace(b"\xff\xfe", b"").decode("utf-8-sig", "replace")
 
 
 def first_whole_line(content: bytes) -> int:

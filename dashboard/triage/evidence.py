@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.cache import cache
+from django.db.models import Sum
 from django.utils import timezone
 
 from dashboard.accounts.budget import Share
@@ -18,11 +19,13 @@ from dashboard.batch import BatchError
 from dashboard.live.files import tail
 from dashboard.mirror.models import Node, Resource
 from dashboard.triage.exit_codes import Cause, cause_of
+from dashboard.triage.failures.excerpt import excerpt, more_telling, states_cause
 from dashboard.triage.models import Evidence
 
 TASK, START_TASK, PREPARATION = "Task", "Start task", "Preparation task"
-MAX_BYTES = 4096
-# Each read takes two calls, so evidence uses at most a fifth of the account's budget.
+# A cause can come long before the end, and a long range takes no more calls than a short one.
+MAX_BYTES = 65_536
+# Each file takes two calls, so evidence uses at most a fifth of the account's budget.
 READS_PER_BUDGETED_CALL = 0.1
 MAX_READS_PER_MINUTE = 120
 TIME_LIMIT_SECONDS = 5
@@ -56,33 +59,50 @@ class Collector:
 
     def __init__(self, account: Account) -> None:
         self.account, self.deadline = account, time.monotonic() + TIME_LIMIT_SECONDS
-        lately = account.evidence.filter(read_at__gt=timezone.now() - timedelta(minutes=1)).count()
+        lately = account.evidence.filter(read_at__gt=timezone.now() - timedelta(minutes=1))
         self.allowance = max(1, min(MAX_READS_PER_MINUTE, int(settings.CALLS_PER_MINUTE * READS_PER_BUDGETED_CALL)))
-        self.allowance -= lately
+        self.allowance -= lately.aggregate(files=Sum("files_read", default=0))["files"]
 
     def read(self, subject: str, source: str, failed_at: datetime, exit_code: int | None, path: str) -> Evidence:
-        """Return the stored evidence of this failure, reading it from Azure if there is none."""
+        """Return the stored evidence of this failure, reading it from Azure if there is none.
+
+        Where `path` is a stderr.txt that states no cause, the stdout.txt beside it is kept if that says more.
+        """
         identity = {"subject": subject, "source": source, "failed_at": failed_at}
         if stored := self.account.evidence.filter(**identity).first():
             return stored
         if self.allowance <= 0 or time.monotonic() > self.deadline:
             raise ReadLimitReached(more=self.allowance > 0)
-        self.allowance -= 1
         evidence = Evidence(account=self.account, **identity, exit_code=exit_code, path=path)
-        try:
-            with connected(self.account, Share.EVIDENCE, prepay=2) as client:
-                evidence.encrypted_text = encrypt(tail(client, subject, path, MAX_BYTES))
-        except BatchError as error:
-            # A fault of the whole account passes. One of this file would come back for ever, and block the rest.
-            if error.cause not in ("refused", "service") or (error.cause == "service" and _first_fault(evidence)):
-                raise
-            evidence.missed = _MISSED.get(error.code.lower(), f"Azure would not give it to Batchdeck. {error}")
+        text, evidence.missed = self._tail(subject, path)
+        if path.endswith("stderr.txt") and not evidence.missed and not states_cause(text):
+            stdout_path = path.removesuffix("stderr.txt") + "stdout.txt"
+            # On a busy account, giving up here would spend every turn on the same stderr.
+            stdout, _ = self._tail(subject, stdout_path, wait=True)
+            evidence.files_read = 2
+            if more_telling(stdout, than=text):
+                text, evidence.path = stdout, stdout_path
+        if not evidence.missed:
+            evidence.encrypted_text = encrypt(excerpt(text))
         evidence.save()
         return evidence
 
+    def _tail(self, subject: str, path: str, *, wait: bool = False) -> tuple[str, str]:
+        """Return the end of a file, or else why it cannot be had."""
+        self.allowance -= 1
+        try:
+            with connected(self.account, Share.EVIDENCE, prepay=2, wait=wait) as client:
+                return tail(client, subject, path, MAX_BYTES), ""
+        except BatchError as error:
+            # A fault of the whole account passes. One of this file would come back for ever, and block the rest.
+            passing = error.cause == "service" and _first_fault(self.account, f"{subject}/{path}")
+            if passing or error.cause not in ("refused", "service"):
+                raise
+            return "", _MISSED.get(error.code.lower(), f"Azure would not give it to Batchdeck. {error}")
 
-def _first_fault(evidence: Evidence) -> bool:
-    return cache.add(f"evidence-fault-{evidence.account_id}-{fingerprint(evidence.subject.encode())}", True, 3600)
+
+def _first_fault(account: Account, file: str) -> bool:
+    return cache.add(f"evidence-fault-{account.pk}-{fingerprint(file.encode())}", True, 3600)
 
 
 def start_task_cause(node: Node) -> Cause:

@@ -194,6 +194,8 @@ class Evidence(models.Model):
     failed_at = models.DateTimeField()
     exit_code = models.BigIntegerField(null=True)
     path = models.TextField()
+    # 2 where both stderr and stdout were read. It counts against the call budget.
+    files_read = models.SmallIntegerField(default=1)
     read_at = models.DateTimeField(default=timezone.now)
     encrypted_text = models.TextField(default="")
     # Why there is no text.
@@ -270,6 +272,10 @@ class FailureGroup(models.Model):
     sample_task = models.TextField(default="")
     sample = models.ForeignKey(Evidence, models.SET_NULL, null=True, related_name="+")
     encrypted_line = models.TextField(default="")
+    # The file that the line is from, or `failureInfo` for Azure's details.
+    line_from = models.TextField(default="")
+    # No line stated an error, so the line is only the last thing that the task wrote.
+    line_is_guess = models.BooleanField(default=False)
     missed = models.TextField(default="")
 
     class Meta:

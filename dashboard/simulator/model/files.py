@@ -25,8 +25,8 @@ def _streams(node: Node, directory: str, out: str, err: str, created: float, mod
 
 
 def _of_run(node: Node, directory: str, run: SideTaskRun) -> Tree:
-    err = run.outcome.stderr if run.outcome else ""
-    return _streams(node, directory, "Preparing the node\n", err, run.started, run.ended or run.started)
+    out, err = (run.outcome.stdout, run.outcome.stderr) if run.outcome else ("", "")
+    return _streams(node, directory, f"Preparing the node\n{out}", err, run.started, run.ended or run.started)
 
 
 def _of_task(node: Node, task: Task) -> Tree:
@@ -39,8 +39,8 @@ def _of_task(node: Node, task: Task) -> Tree:
         share = (until - task.started) / ((seconds if seconds < math.inf else _ENDLESS_TASK_PACE) or 1)
         # The last line is the one that says it went well.
         lines = lines[: min(int(share * len(lines)) + 1, max(len(lines) - 1, 1))]
-    err = task.outcome.stderr if task.outcome else ""
-    return _streams(node, task.job.directory(task.id), "".join(lines), err, task.started, until)
+    out, err = (task.outcome.stdout, task.outcome.stderr) if task.outcome else ("", "")
+    return _streams(node, task.job.directory(task.id), "".join(lines) + out, err, task.started, until)
 
 
 def tree_of(node: Node, *, jobs: Iterable[Job] = (), task: Task | None = None) -> Tree:

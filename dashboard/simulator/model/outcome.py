@@ -15,6 +15,8 @@ class Outcome:
     code: str | None = None
     message: str = "The task failed"
     details: dict[str, str] = field(default_factory=dict)
+    # Its last words on stdout.
+    stdout: str = ""
 
     @property
     def result(self) -> str:
