@@ -73,8 +73,8 @@ class Nextflow(Engine):
                 self.pool.slots, max(step.cores, math.ceil(step.memory_gb * size.cores / size.memory_gb))
             ),
             "outputFiles": uploads,
-            "outcome": replace(outcome, stderr=""),
-            "stdout": f"Staging the inputs of {step.id}\nRunning {step.kind}\n{outcome.stderr}",
+            "outcome": replace(outcome, stderr="", stdout=outcome.stdout + outcome.stderr),
+            "stdout": f"Staging the inputs of {step.id}\nRunning {step.kind}\nDone\n",
         }
 
     def clean_up(self) -> None:
