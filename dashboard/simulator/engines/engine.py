@@ -38,9 +38,10 @@ class Engine(ABC):
         stops_on_failure: bool = False,
     ) -> None:
         self.account, self.retries, self.stops_on_failure = account, retries, stops_on_failure
-        # These two apply to each task as it is submitted, so changing them injects a fault.
+        # These apply to each task or job as it is submitted, so changing them injects a fault.
         self.outcome: Callable[[Step], Outcome] = lambda step: _PLANNED_FAILURE if step.fails else SUCCESS
         self.task_props: Json = {}
+        self.job_props: Json = {}
         self.jobs: list[Job] = []
         # Every task that it submitted, deleted or not.
         self.tasks: list[Task] = []
@@ -84,7 +85,7 @@ class Engine(ABC):
         """Do what the engine does to its jobs and pool at the end of a run."""
 
     def new_job(self, id: str) -> Job:
-        self.jobs.append(self.account.add_job(id, self.pool.id))
+        self.jobs.append(self.account.add_job(id, self.pool.id, **self.job_props))
         return self.jobs[-1]
 
     def only_job(self, id: str) -> Job:
