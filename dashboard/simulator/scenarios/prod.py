@@ -2,10 +2,11 @@
 
 from dashboard.simulator import catalog
 from dashboard.simulator.account import Account
+from dashboard.simulator.engines import DataFactory, activities
 from dashboard.simulator.formats import DAY, HOUR, MINUTE, Json
 from dashboard.simulator.load import Load
 from dashboard.simulator.model.base import AccountQuotas
-from dashboard.simulator.model.outcome import Outcome
+from dashboard.simulator.model.outcome import SUCCESS, Outcome
 from dashboard.simulator.scenarios.workloads import (
     ENCODING_FAILURES,
     failing,
@@ -23,7 +24,7 @@ def build(account: Account) -> None:
     account.add_application("blender", ["4.2.3", "4.5.1"], displayName="Blender")
     account.add_application("ffmpeg", ["6.1", "7.1"], displayName="FFmpeg")
     account.add_application("risk-engine", ["12.4.0", "12.5.2"], displayName="Risk engine")
-    for part in (_rendering, _ingest, _transcoding, _risk, _thumbnails, _reporting):
+    for part in (_rendering, _ingest, _transcoding, _risk, _thumbnails, _reporting, _data_factory):
         part(account)
 
 
@@ -107,3 +108,14 @@ def _reporting(account: Account) -> None:
         ago = (2 + number / 2) * DAY
         job = account.add_job(f"partner-export-{8841 - 17 * number}", pool.id, ago=ago + 10 * MINUTE)
         account.add_tasks(job.id, 3, prefix="part-", state="completed", ago=ago, over=MINUTE, **export)
+
+
+def _data_factory(account: Account) -> None:
+    """Add Data Factory's healthy, everlasting job, with two days of activity runs behind it."""
+    pool = standard_pool(account, "data-factory", "Data Factory activities", "data", "Standard_D4s_v5", dedicated=2)
+    account.loads[pool.id] = Load("Short polls all day, and a long load each night", 0.05, 0.5, 3, 1.0, 300, 0)
+    job = account.add_job(f"adfv2-{pool.id}", pool.id, ago=8 * DAY)
+    run = DataFactory(account, activities(14), pool=pool)
+    for step in activities(2, seed=1):
+        ago = 2 * DAY - step.delay - step.seconds
+        account.add_tasks(job.id, state="completed", seconds=step.seconds, ago=ago, **run.describe(step, SUCCESS))

@@ -2,17 +2,24 @@
 
 from dashboard.simulator import catalog
 from dashboard.simulator.account import Account
+from dashboard.simulator.engines import Nextflow, Step, sequencing
 from dashboard.simulator.formats import HOUR, MINUTE, Json
 from dashboard.simulator.load import Load
 from dashboard.simulator.model.base import AccountQuotas
+from dashboard.simulator.model.outcome import SUCCESS, Outcome
 from dashboard.simulator.scenarios.workloads import keep_busy, program, queue_formula, standard_pool
+
+_FAILED_SAMPLES = {
+    "TRIM_READS_3": Outcome(1, "gzip: S0003_R2.fastq.gz: unexpected end of file\n"),
+    "TRIM_READS_9": Outcome(1, 'Exception in thread "main" java.lang.OutOfMemoryError: Java heap space\n'),
+}
 
 
 def build(account: Account) -> None:
     account.quotas = AccountQuotas(1500, 2000, pools=20, jobs=100)
     account.add_application("bwa-mem2", ["2.2.1"], displayName="BWA-MEM2")
     account.add_application("openfoam", ["2312", "2406"], displayName="OpenFOAM")
-    for part in (_genomics, _training, _fluids, _docking):
+    for part in (_genomics, _training, _fluids, _docking, _variant_calling):
         part(account)
     standard_pool(account, "sandbox", "Scratch pool", "platform", "Standard_D2s_v5", dedicated=0)
     account.loads["sandbox"] = Load("Empty unless someone is trying something", 0, 0, scales=True)
@@ -74,3 +81,14 @@ def _docking(account: Account) -> None:
     rescore = program("vina --score_only --config panel.txt", "poses", 200, 0)
     account.add_tasks(job.id, 400, prefix="ligand-", state="completed", ago=5 * HOUR, over=50 * MINUTE, **rescore)
     job.terminate("AllTasksComplete", ago=5 * HOUR)
+
+
+def _variant_calling(account: Account) -> None:
+    """Add a healthy Nextflow run of several hours, which goes on without two samples."""
+
+    def outcome(step: Step) -> Outcome:
+        return _FAILED_SAMPLES.get(step.id, SUCCESS)
+
+    run = Nextflow(account, sequencing(96, every=3 * MINUTE), nodes=12)
+    run.outcome = outcome
+    account.loads[run.pool.id] = Load("Nextflow scales it with each run", 0.2, 0.9, task_seconds=900, scales=True)
