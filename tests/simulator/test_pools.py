@@ -107,6 +107,30 @@ def test_a_broken_start_task_needs_an_edit(sim, service):
         service.do("PATCH", "/pools/p1", {"startTask": {"commandLine": "./fixed.sh"}})
 
 
+@pytest.mark.parametrize(
+    ("settings", "fault", "state", "info"),
+    [
+        ({}, "hang_start_task", "waitingforstarttask", {"state": "running", "retryCount": 0}),
+        ({"waitForSuccess": False}, "hang_start_task", "idle", {"state": "running"}),
+        ({"waitForSuccess": False}, "break_start_task", "idle", {"result": "failure", "exitCode": 1}),
+        ({"maxTaskRetryCount": 2}, "break_start_task", "starttaskfailed", {"retryCount": 2}),
+        ({"maxTaskRetryCount": -1}, "break_start_task", "waitingforstarttask", {"state": "running", "retryCount": 10}),
+    ],
+)
+def test_a_start_tasks_settings_decide_how_its_fault_shows(sim, service, settings, fault, state, info):
+    pool = sim.add_pool("p2", 1, startTask={"commandLine": "setup", **settings})
+    [node] = pool.nodes.all()
+    getattr(pool, fault)()
+    node.reboot()
+    sim.clock.advance(590)
+    assert service.get(node.url)["startTaskInfo"].items() >= info.items()
+    assert node.state == state
+    service.do("PATCH", "/pools/p2", {"startTask": {"commandLine": "./fixed.sh"}})
+    node.reboot()
+    sim.clock.advance(10)
+    assert (node.state, service.get(node.url)["startTaskInfo"]["result"]) == ("idle", "success")
+
+
 def test_a_drained_node_finishes_its_task_and_takes_no_more(sim, service):
     node = sim.add_tasks("j1", 20)[0].node
     service.do("POST", f"{node.url}/disablescheduling", {"nodeDisableSchedulingOption": "taskCompletion"})

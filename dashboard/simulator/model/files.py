@@ -25,8 +25,8 @@ def _streams(node: Node, directory: str, out: str, err: str, created: float, mod
 
 
 def _of_run(node: Node, directory: str, run: SideTaskRun) -> Tree:
-    out, err = (run.outcome.stdout, run.outcome.stderr) if run.outcome else ("", "")
-    return _streams(node, directory, f"Preparing the node\n{out}", err, run.started, run.ended or run.started)
+    said, until = run.outcome or run.so_far, run.ended or run.started
+    return _streams(node, directory, f"Preparing the node\n{said.stdout}", said.stderr, run.started, until)
 
 
 def _of_task(node: Node, task: Task) -> Tree:

@@ -10,15 +10,21 @@ from dashboard.simulator.clock import Timer
 from dashboard.simulator.formats import Json, drop_nulls, iso, maybe_iso, pairs
 from dashboard.simulator.model.base import ById, Resource
 from dashboard.simulator.model.disk import Disk
-from dashboard.simulator.model.outcome import Outcome, SideTaskRun, outcome_of_command
+from dashboard.simulator.model.outcome import SUCCESS, Outcome, SideTaskRun, outcome_of_command
 
 DEFAULT_IDENTITY = {"autoUser": {"scope": "pool", "elevationLevel": "nonadmin"}}
 READY = ("idle", "running", "offline")
+_SECONDS_BETWEEN_RETRIES = 60
 _ERROR_MESSAGES = {
     "DiskFull": "There is not enough disk space on the node",
     "ApplicationPackageError": "One or more application packages specified for the pool are invalid",
     "MountConfigurationError": "A file system could not be mounted on the node",
 }
+
+
+def node_errors(code: str | None, message: str = "", **details: str) -> list[Json]:
+    message = message or _ERROR_MESSAGES.get(code or "", "The node met an error")
+    return [drop_nulls({"code": code, "message": message, "errorDetails": pairs(details)})] if code else []
 
 
 class NodeTask(Protocol):
@@ -43,6 +49,8 @@ class BasePool(Resource, ABC):
     target_dedicated: int
     target_spot: int
     start_task_failure: Outcome | None = None
+    start_task_hang: Outcome | None = None  # Holds what the start task writes before it hangs.
+    boot_errors: list[Json] | None = None
 
     @property
     def current_dedicated(self) -> int:
@@ -85,6 +93,7 @@ class Node:
         self.seconds_to_fail = 5.0
         self.props: Json = {}  # Laid over the node's JSON.
         self._lasting_errors: list[Json] | None = None
+        self._lasting_start_failure: Outcome | None = None
         self._when_empty: Callable[[], object] | None = None
         self._timer = Timer()
         pool.nodes[self.id] = self
@@ -161,24 +170,42 @@ class Node:
     def finish_boot(self, *, at_once: bool = False) -> None:
         self.booted, self.start_task = self.timeline.now, self.pool.props.get("startTask")
         self.pool.node_booted(self)
-        if self._lasting_errors is not None:
-            self.errors = self._lasting_errors
+        errors = self.pool.boot_errors if self._lasting_errors is None else self._lasting_errors
+        if errors is not None:
+            self.errors = errors
             self._move_to("unusable")
         elif not self.start_task:
             self._refresh()
         else:
-            self.start_run = SideTaskRun(self.timeline.now)
-            outcome = self.pool.start_task_failure or outcome_of_command(self.start_task["commandLine"])
+            self._begin_start_task(self.pool.start_task_hang or SUCCESS)
+            failure = self._lasting_start_failure or self.pool.start_task_failure
+            outcome = failure or outcome_of_command(self.start_task["commandLine"])
             if at_once:
                 self._start_task_ended(outcome)
-            else:
-                self._move_to("waitingforstarttask")
+            elif not self.pool.start_task_hang:
                 self._after(self.pool.account.timings.start_task, lambda: self._start_task_ended(outcome))
 
+    @property
+    def _waits_for_start_task(self) -> bool:
+        return bool((self.start_task or {}).get("waitForSuccess", True))
+
+    def _begin_start_task(self, so_far: Outcome, retries: int = 0) -> None:
+        self._timer.cancel()
+        self.start_run = SideTaskRun(self.timeline.now, so_far=so_far, retries=retries)
+        if self._waits_for_start_task:
+            self._take_down("waitingforstarttask", "requeue")
+        else:
+            self._refresh()
+
     def _start_task_ended(self, outcome: Outcome) -> None:
-        now = self.timeline.now
-        self.start_run = SideTaskRun(self.start_run.started if self.start_run else now, now, outcome)
-        if outcome.result == "failure" and (self.start_task or {}).get("waitForSuccess", True):
+        assert self.start_run
+        # Only an exit code is retried. A limited number of retries takes no time.
+        retries = (self.start_task or {}).get("maxTaskRetryCount", 0) if outcome.exit_code else 0
+        if retries == -1:
+            self._begin_start_task(outcome, self.start_run.retries + 1)
+            return self._after(_SECONDS_BETWEEN_RETRIES, lambda: self._start_task_ended(outcome))
+        self.start_run = SideTaskRun(self.start_run.started, self.timeline.now, outcome, retries=retries)
+        if outcome.result == "failure" and self._waits_for_start_task:
             self._move_to("starttaskfailed")
         else:
             self._refresh()
@@ -190,7 +217,7 @@ class Node:
     def reimage(self, option: str = "requeue") -> None:
         def wipe() -> None:
             self.disk.wipe()
-            self.task_failure = self._lasting_errors = None
+            self.task_failure = self._lasting_errors = self._lasting_start_failure = None
             self._after(self.pool.account.timings.reimage, self.start)
 
         with self.timeline.moment():
@@ -231,18 +258,32 @@ class Node:
     ) -> None:
         """Break the node until a reboot or, if `lasting`, a reimage. With no code, it is unreachable."""
         with self.timeline.moment(ago):
-            message = message or _ERROR_MESSAGES.get(code or "", "The node met an error")
-            error = drop_nulls({"code": code, "message": message, "errorDetails": pairs(details)})
-            self.errors = [error] if code else []
+            self.errors = node_errors(code, message, **details)
             self._lasting_errors = self.errors if lasting else None
             self._take_down("unusable", "requeue")
 
-    def fail_start_task(self, exit_code: int = 1, stderr: str = "", *, ago: float = 0) -> None:
-        """Fail the start task this once, so that a reboot cures it."""
+    def fail_start_task(
+        self,
+        exit_code: int | None = 1,
+        stderr: str = "",
+        *,
+        stdout: str = "",
+        code: str | None = None,
+        lasting: bool = False,
+        ago: float = 0,
+    ) -> None:
+        """Fail the start task until a reboot or, if `lasting`, a reimage."""
+        with self.timeline.moment(ago):
+            outcome = Outcome(exit_code, stderr, code, stdout=stdout)
+            self._lasting_start_failure = outcome if lasting else None
+            self.hang_start_task()
+            self._start_task_ended(outcome)
+
+    def hang_start_task(self, stderr: str = "", *, stdout: str = "", ago: float = 0) -> None:
+        """Begin a start task that writes this, and runs until a reboot."""
         with self.timeline.moment(ago):
             self.start_task = self.pool.props.setdefault("startTask", {"commandLine": "./setup.sh"})
-            self.start_run = SideTaskRun(self.timeline.now, self.timeline.now, Outcome(exit_code, stderr))
-            self._take_down("starttaskfailed", "requeue")
+            self._begin_start_task(Outcome(stderr=stderr, stdout=stdout))
 
     def preempt(self, *, seconds: float | None = None, ago: float = 0) -> None:
         """Take the node away. It comes back under the same id after `seconds`, or never."""
@@ -283,6 +324,8 @@ class Node:
             for task in dict.fromkeys((*self.recent, *self.running))
             if task in self.running or (task.node is self and task.state == "completed")
         ]
+        run = self.start_run
+        retried = {"retryCount": run.retries, "lastRetryTime": iso(run.started) if run.retries else None} if run else {}
         fields = {
             "id": self.id,
             "url": self.url,
@@ -300,7 +343,7 @@ class Node:
             "runningTaskSlotsCount": self.used_slots,
             "recentTasks": recent or None,
             "startTask": self.start_task,
-            "startTaskInfo": self.start_run and self.start_run.wire() | {"retryCount": 0},
+            "startTaskInfo": run and run.wire() | drop_nulls(retried),
             "certificateReferences": pool.props.get("certificateReferences"),
             "errors": self.errors or None,
             "isDedicated": self.dedicated,

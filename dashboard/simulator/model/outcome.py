@@ -54,6 +54,8 @@ class SideTaskRun:
     started: float
     ended: float | None = None
     outcome: Outcome | None = None
+    so_far: Outcome = SUCCESS  # Holds what it has written, while it has no outcome.
+    retries: int = 0
 
     def wire(self) -> Json:
         state = "completed" if self.outcome else "running"

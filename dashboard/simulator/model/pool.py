@@ -9,7 +9,7 @@ from dashboard.simulator.formats import Json, drop_nulls, iso
 from dashboard.simulator.model.allocation import Allocation, resize_error
 from dashboard.simulator.model.autoscale import Autoscale, check_formula
 from dashboard.simulator.model.base import BaseAccount, ById, ResourceTable
-from dashboard.simulator.model.node import DEFAULT_IDENTITY, BasePool, Node
+from dashboard.simulator.model.node import DEFAULT_IDENTITY, BasePool, Node, node_errors
 from dashboard.simulator.model.outcome import Outcome
 
 
@@ -60,7 +60,9 @@ class Pool(BasePool):
             defaults = {"userIdentity": DEFAULT_IDENTITY, "maxTaskRetryCount": 0, "waitForSuccess": True}
             props["startTask"] = defaults | props["startTask"]
         if "startTask" in changes:
-            self.start_task_failure = None
+            self.start_task_failure = self.start_task_hang = None
+        if changes.keys() & {"applicationPackageReferences", "mountConfiguration", "virtualMachineConfiguration"}:
+            self.boot_errors = None
         self.size = catalog.vm_size(props["vmSize"])
         self.slots = props["taskSlotsPerNode"]
         self.windows = "windows" in props["virtualMachineConfiguration"]["nodeAgentSKUId"]
@@ -136,12 +138,30 @@ class Pool(BasePool):
             self.allocation.stuck = True
             self.resize(dedicated, spot)
 
-    def break_start_task(self, exit_code: int = 1, stderr: str = "", *, ago: float = 0) -> None:
+    def break_start_task(
+        self, exit_code: int | None = 1, stderr: str = "", *, stdout: str = "", code: str | None = None, ago: float = 0
+    ) -> None:
         """Fail the start task on every node, now and at every boot until it is edited."""
         with self.timeline.moment(ago):
-            self.start_task_failure = Outcome(exit_code, stderr)
+            self.props.setdefault("startTask", {"commandLine": "./setup.sh"})
+            self.start_task_failure = Outcome(exit_code, stderr, code, stdout=stdout)
             for node in self.nodes.all():
-                node.fail_start_task(exit_code, stderr)
+                node.fail_start_task(exit_code, stderr, stdout=stdout, code=code)
+
+    def hang_start_task(self, stderr: str = "", *, stdout: str = "", ago: float = 0) -> None:
+        """Hang the start task on every node, now and at every boot until it is edited."""
+        with self.timeline.moment(ago):
+            self.props.setdefault("startTask", {"commandLine": "./setup.sh"})
+            self.start_task_hang = Outcome(stderr=stderr, stdout=stdout)
+            for node in self.nodes.all():
+                node.hang_start_task(stderr, stdout=stdout)
+
+    def break_nodes(self, code: str | None, message: str = "", *, ago: float = 0, **details: str) -> None:
+        """Make every node unusable, now and at every boot until the packages, mounts or image are edited."""
+        with self.timeline.moment(ago):
+            self.boot_errors = node_errors(code, message, **details)
+            for node in self.nodes.all():
+                node.make_unusable(code, message, lasting=False, ago=0, **details)
 
     def node_changed(self, node: Node, has_room: bool) -> None:
         # The first free node gets the next task, so moving a node to the back spreads the work.
