@@ -19,7 +19,7 @@ def plant(azure, many_nodes):
     pool.nodes.all()[0].make_unusable(message=LONG_ERROR, ago=3600)
     pool.nodes.all()[1].fail_start_task(1, LONG_ERROR, ago=3600)
     pool.fail_resize("AllocationFailed", dedicated=20, Reason=LONG_ERROR, ago=3600)
-    azure.add_pool(WINDOWS_POOL, dedicated=3, virtualMachineConfiguration=_WINDOWS, ago=7200)
+    azure.add_pool(WINDOWS_POOL, virtualMachineConfiguration=_WINDOWS, enableInterNodeCommunication=True, ago=7200)
     for node in azure.add_pool("huge", dedicated=many_nodes, ago=7200).nodes.all()[::100]:
         node.make_unusable(ago=600)
 

@@ -37,7 +37,7 @@ def test_a_plain_job_and_task_have_no_preparations_or_subtasks(task, pages, api)
 
 
 def test_subtasks_of_every_page_link_to_their_nodes(azure, sync, pages, api):
-    azure.add_pool("p1", dedicated=3)
+    azure.add_pool("p1", dedicated=3, enableInterNodeCommunication=True)
     azure.add_job("j1")
     settings = {"numberOfInstances": 3, "coordinationCommandLine": "start"}
     azure.add_tasks("j1", seconds=math.inf, multiInstanceSettings=settings)

@@ -28,12 +28,13 @@ def random_write(chance, sim):
     work = {"id": task, "commandLine": f"sleep {chance.randint(1, 40)}; exit {chance.randint(0, 1)}"} | chance.choice(
         [{}, {"requiredSlots": 2}, {"multiInstanceSettings": {"numberOfInstances": 2, "coordinationCommandLine": "x"}}]
     )
+    linked = {"enableInterNodeCommunication": True}
     on_node, on_task = f"/pools/{pool}/nodes/{node}", f"/jobs/{job}/tasks/{task}"
     return chance.choice(
         [
             *[("POST", f"/jobs/{job}/tasks", work)] * 12,
             *[("POST", "/jobs", {"id": job, **specification})] * 2,
-            *[("POST", "/pools", {"id": pool, "targetDedicatedNodes": 3, **MACHINE})] * 2,
+            *[("POST", "/pools", {"id": pool, "targetDedicatedNodes": 3, **MACHINE, **linked})] * 2,
             (
                 "POST",
                 "/jobschedules",

@@ -102,9 +102,26 @@ def test_failed_preparation_keeps_tasks_queued_with_no_task_error(sim, service):
 
 
 def test_a_multi_instance_task_has_a_subtask_on_each_other_node(sim, service):
-    [task] = sim.add_tasks("j1", multiInstanceSettings={"numberOfInstances": 3, "coordinationCommandLine": "up"})
+    together = {"numberOfInstances": 3, "coordinationCommandLine": "up"}
+    [unscheduled] = sim.add_tasks("j1", multiInstanceSettings=together)
+    sim.add_pool("mpi", 3, enableInterNodeCommunication=True)
+    sim.add_job("j2", "mpi")
+    [task] = sim.add_tasks("j2", multiInstanceSettings=together)
     subtasks = service.get(f"{task.url}/subtasksinfo")["value"]
-    assert {task.node.id, *(each["nodeInfo"]["nodeId"] for each in subtasks)} == set(sim.pools["p1"].nodes)
+    assert {task.node.id, *(each["nodeInfo"]["nodeId"] for each in subtasks)} == set(sim.pools["mpi"].nodes)
+    assert unscheduled.state == "active"
+
+
+def test_a_preparation_task_that_hangs_keeps_tasks_preparing_until_a_reboot(sim):
+    sim.jobs["j1"].hang_preparation()
+    [task] = sim.add_tasks("j1", seconds=60)
+    sim.clock.advance(3600)
+    assert task.state == "preparing"
+    sim.jobs["j1"].preparation_hangs = False
+    for node in sim.pools["p1"].nodes.all():
+        node.reboot()
+    sim.clock.advance(90)
+    assert task.result == "success"
 
 
 def test_an_auto_pool_lives_as_long_as_its_job_and_needs_quota(sim, service):

@@ -18,6 +18,7 @@ from dashboard.simulator.model.task_queue import TaskQueue, exit_options
 from dashboard.simulator.model.task_table import TaskTable
 
 EMPTY_JOB_SECONDS = 10
+_PREPARE = {"id": "jobpreparation", "commandLine": "./prepare.sh"}
 _MANAGER_ONLY = ("id", "killJobOnCompletion", "runExclusive", "allowLowPriorityNode")
 _SCHEDULING_ERRORS = {
     "PoolQuotaReached": "AutoPoolCreationFailedWithQuotaReached",
@@ -63,6 +64,7 @@ class Job(BaseJob):
         self.queue = TaskQueue(self.tasks, self.wake_pool)
         self.preparations: dict[Node, Preparation] = {}
         self.preparation_failure: Outcome | None = None
+        self.preparation_hangs = False
         self.ended: float | None = None
         self.terminate_reason: str | None = None
         self.scheduling_error: Json | None = None
@@ -267,11 +269,22 @@ class Job(BaseJob):
     def fail_preparation(self, exit_code: int = 1, stderr: str = "", *, ago: float = 0) -> None:
         """Fail the preparation task on every node, now and again until `preparation_failure` is None."""
         with self.timeline.moment(ago):
-            self.props.setdefault("jobPreparationTask", {"id": "jobpreparation", "commandLine": "./prepare.sh"})
+            self.props.setdefault("jobPreparationTask", dict(_PREPARE))
             self.preparation_failure = Outcome(exit_code, stderr)
             for node in self.pool.nodes.all() if self.pool else ():
                 self.preparations[node] = Preparation(SideTaskRun(self.timeline.now))
                 self._prepared(node, self.preparations[node].run)
+
+    def hang_preparation(self, *nodes: Node, ago: float = 0) -> None:
+        """Start a preparation task that never ends, so that the tasks which come to these nodes stay preparing.
+
+        Without `nodes`, it hangs on every node, now and again until `preparation_hangs` is False.
+        """
+        with self.timeline.moment(ago):
+            self.props.setdefault("jobPreparationTask", dict(_PREPARE))
+            self.preparation_hangs = not nodes
+            for node in nodes or (self.pool.nodes.all() if self.pool else ()):
+                self.preparations[node] = Preparation(SideTaskRun(self.timeline.now))
 
     def side_runs(self, node: Node) -> Iterator[tuple[str, SideTaskRun, str]]:
         """Yield the preparation and release runs on one node, each with its kind and directory."""
@@ -285,8 +298,8 @@ class Job(BaseJob):
         return outcome is None or outcome.result == "success"
 
     def node_booted(self, node: Node) -> None:
-        """Forget a preparation that failed there, so that it is tried again."""
-        if not self._may_use(node):
+        """Forget a preparation that failed there or never ended, so that it is tried again."""
+        if node in self.preparations and not (self.preparations[node].run.outcome and self._may_use(node)):
             del self.preparations[node]
             self.wake_pool()
 
@@ -294,13 +307,12 @@ class Job(BaseJob):
         """Start queued tasks on the pool's free nodes, until one does not fit."""
         limit = self.props["maxParallelTasks"]
         while self.state == "active" and pool.free_nodes and not 0 <= limit <= self.tasks.running:
-            if not (task := self.queue.peek(pool.slots)):
+            if not (task := self.queue.peek(pool.slots, bool(pool.props.get("enableInterNodeCommunication")))):
                 return
             room = pool.slots - task.slots
-            wanted = task.props.get("multiInstanceSettings", {}).get("numberOfInstances", 1)
             fitting = (node for node in pool.free_nodes if node.used_slots <= room and self._may_use(node))
-            nodes = list(itertools.islice(fitting, wanted))
-            if len(nodes) < wanted:
+            nodes = list(itertools.islice(fitting, task.instances))
+            if len(nodes) < task.instances:
                 return
             self.queue.pop()
             for node in nodes:
@@ -312,14 +324,18 @@ class Job(BaseJob):
         if "jobPreparationTask" in self.props and node not in self.preparations:
             run = SideTaskRun(self.timeline.now)
             self.preparations[node] = Preparation(run)
-            self.timeline.after(self.account.timings.prepare, lambda: self._prepared(node, run))
-        if node in self.preparations and not self.preparations[node].run.outcome:
+            if not self.preparation_hangs:
+                self.timeline.after(self.account.timings.prepare, lambda: self._prepared(node, run))
+        waits = self.props.get("jobPreparationTask", {}).get("waitForSuccess", True)
+        if waits and node in self.preparations and not self.preparations[node].run.outcome:
             task.node = node
             self.move_task(task, "preparing")
         else:
             task.run(node)
 
     def _prepared(self, node: Node, run: SideTaskRun) -> None:
+        if node not in self.preparations or self.preparations[node].run is not run:
+            return
         run.ended = self.timeline.now
         run.outcome = self.preparation_failure or outcome_of_command(self.props["jobPreparationTask"]["commandLine"])
         for task in self._tasks_on(node):

@@ -90,6 +90,10 @@ class Task:
         return self.definition.slots
 
     @property
+    def instances(self) -> int:
+        return int(self.props.get("multiInstanceSettings", {}).get("numberOfInstances", 1))
+
+    @property
     def url(self) -> str:
         return f"{self.job.url}/tasks/{self.id}"
 

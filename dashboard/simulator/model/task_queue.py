@@ -49,12 +49,13 @@ class TaskQueue:
         self._ready += tasks
         self._wake_pool()
 
-    def peek(self, slots_per_node: int) -> Task | None:
+    def peek(self, slots_per_node: int, nodes_communicate: bool) -> Task | None:
         """Return the next task that can run, after setting aside those that cannot."""
+        takes_multi_instance = nodes_communicate and slots_per_node == 1
         while self._ready:
             task = self._ready[0]
             if task.state == "active":
-                if task.definition.slots > slots_per_node:
+                if task.definition.slots > slots_per_node or (not takes_multi_instance and task.instances > 1):
                     self._too_large.append(task)
                 elif parent := next((id for id in _parents(task) if not _satisfies(self._tasks.get(id))), None):
                     self._blocked[parent.lower()].append(task)
