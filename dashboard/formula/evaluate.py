@@ -3,9 +3,11 @@
 import math
 import operator
 import random
+import re
 import statistics
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import isodate
@@ -43,7 +45,10 @@ class _Stop(Exception):
 
 
 def _parse_time(text: str) -> datetime:
-    parsed = datetime.fromisoformat(text)
+    """Parse W3C-DTF, which may stop at the year or the month, or RFC 1123. Raises ValueError."""
+    if partial := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
+        return datetime(int(partial[1]), int(partial[2] or 1), 1, tzinfo=UTC)
+    parsed = datetime.fromisoformat(text) if text[:4].isdecimal() else parsedate_to_datetime(text)
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
@@ -151,12 +156,20 @@ class Interpreter:
         if name == "percentile":
             return sorted(values[0])[round(values[1] / 100 * (len(values[0]) - 1))]
         if name == "time":
-            return _parse_time(values[0]) if values else self._now
+            return self._time(token, *values)
+        if name == "vec":
+            return flat
         if name == "rand":
             return random.Random(self._now.timestamp()).random()
         if name == "stop":
             raise _Stop
         raise FormulaError(token, f"Undefined function {name}")
+
+    def _time(self, token: Lexeme, text: str = "") -> datetime:
+        try:
+            return self._now if text == "" else _parse_time(text)
+        except ValueError:
+            raise FormulaError(token, "Expected a date in W3C-DTF or RFC 1123 format") from None
 
     @staticmethod
     def _time_part(token: Lexeme, value: Any) -> float:
