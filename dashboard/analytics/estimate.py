@@ -84,7 +84,7 @@ def estimate_finish(job: Job, *, stopped: bool) -> Estimate | None:
 def _seconds_left(job: Job, service_time: datetime, synced_at: datetime) -> Bounds | Unknown:
     seen = _forecast_input(job, service_time)
     summary: JobSummary | None = getattr(job, "summary", None)
-    if summary and _ends_go_unseen(summary) and not is_arriving(seen.now, seen.additions):
+    if summary and _ends_go_unseen(job, summary) and not is_arriving(seen.now, seen.additions):
         from_backlog = forecast_from_backlog(synced_at.timestamp(), summary.backlog)
         # One deletion alone is someone cancelling tasks, which says nothing of the pace.
         if len(summary.backlog) > 1 and from_backlog is not Unknown.STALLED:
@@ -92,10 +92,13 @@ def _seconds_left(job: Job, service_time: datetime, synced_at: datetime) -> Boun
     return forecast(seen)
 
 
-def _ends_go_unseen(summary: JobSummary) -> bool:
+def _ends_go_unseen(job: Job, summary: JobSummary) -> bool:
     """Tell whether tasks are deleted before their ends are seen. If most successes stay, the rest were cancelled."""
     cleared = summary.deleted_succeeded + summary.deleted_unfinished
-    return cleared > summary.succeeded_tasks and summary.deleted_unfinished > UNSEEN_SHARE * cleared
+    return (
+        cleared > summary.succeeded_tasks - job.deleted_succeeded_tasks
+        and summary.deleted_unfinished > UNSEEN_SHARE * cleared
+    )
 
 
 def _forecast_input(job: Job, now: datetime) -> ForecastInput:

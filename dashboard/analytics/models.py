@@ -23,7 +23,7 @@ class JobSummary(models.Model):
     succeeded_tasks = models.IntegerField()
     failed_tasks = models.IntegerField()
     last_task_change = models.DateTimeField(null=True)
-    # Tasks that were deleted from Azure, by how they were last seen. The job's own counts leave them out.
+    # Tasks that were deleted from Azure, by how they were last seen.
     deleted_succeeded = models.IntegerField(default=0)
     deleted_failed = models.IntegerField(default=0)
     deleted_unfinished = models.IntegerField(default=0)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import F
 from django.utils import timezone
@@ -18,6 +19,8 @@ from dashboard.mirror.models.sources import sources
 from dashboard.mirror.parse_tasks import ParsedPage, WireTask, parse_page
 from dashboard.mirror.retries import retried_attempts
 from dashboard.mirror.store import BadRecords, same_creation
+from dashboard.mirror.tally.counts import counter_of
+from dashboard.mirror.tally.rows import RowCounter
 
 # A set of such hashes takes 2 MB at most.
 _HASH_MASK = 2**24 - 1
@@ -33,13 +36,6 @@ class _Stored(NamedTuple):
     gone_at: datetime | None
 
 
-def counter_of(state: str, result: str) -> str:
-    """Name the column of Job that counts such a task. One in an unknown state is only in the total."""
-    if state == "completed":
-        return "failed_tasks" if result == "failure" else "succeeded_tasks"
-    return {"active": "active_tasks", "preparing": "running_tasks", "running": "running_tasks"}.get(state, "")
-
-
 @dataclass
 class TaskStore:
     """The writer of one job's tasks."""
@@ -51,6 +47,10 @@ class TaskStore:
     # For a job that had no rows: hashes of the keys written since. A key that is not among them needs no looking up.
     _written: BitMap | None = field(default=None, init=False)
     _saved: bool = field(default=False, init=False)
+
+    @cached_property
+    def counter(self) -> RowCounter:
+        return RowCounter(self.job, self.poll)
 
     @property
     def rows(self) -> ResourceQuerySet[Task]:
@@ -102,7 +102,8 @@ class TaskStore:
                 again = page.without(page.by_key.keys() - pks)
                 insert_columns(Task, again.columns | {"id": [pks[key] for key in again.by_key]}, same, typed=True)
             insert_columns(Task, page.without(pks).columns, same, typed=True)
-            self._count(counts, last_task_change=self.job.last_task_change)
+            self.counter.count(counts, last_task_change=self.job.last_task_change)
+            self.changed = True
 
     def _delete_changed(self, seen: dict[str, WireTask], stored: list[_Stored], counts: Counter[str]) -> dict[str, int]:
         """Delete the rows that have changed, and return their ids to be used again: one way to write, the fastest."""
@@ -117,21 +118,25 @@ class TaskStore:
             matches[row.key] = row.pk
             if row.gone_at is None:
                 counts.subtract(("total_tasks", counter_of(row.state, row.result)))
-                if row.result == "failure" and ended != in_utc(task.execution_info.end_time):
-                    erased_failures.append(row.pk)
+            else:
+                counts.update(self.counter.take_back(row.state, row.result))
+            if row.result == "failure" and ended != in_utc(task.execution_info.end_time):
+                erased_failures.append(row.pk)
         self._mark_deleted(replaced)
+        # A failed task that is added again under its id has been rerun.
+        for row in {row.key: row for row in sorted(stored)}.values():
+            if row.key not in matches and row.state == "completed" and row.result == "failure":
+                counts.update(self.counter.take_back(row.state, row.result))
         self._keep_failures(erased_failures)
         Task.objects.filter(pk__in=matches.values()).delete()
         return matches
 
     def _mark_deleted(self, pks: Sequence[int]) -> None:
         rows = Task.objects.living().filter(pk__in=pks)
-        counts: Counter[str] = Counter()
-        for state, result in rows.values_list("state", "result"):
-            counts.subtract(("total_tasks", counter_of(state, result)))
-        if counts:
+        if deleted := Counter(rows.values_list("state", "result", "node_name")):
             rows.update(gone_at=timezone.now())
-            self._count(counts)
+            self.counter.count_deleted(deleted)
+            self.changed = True
 
     def _keep_failures(self, pks: list[int]) -> None:
         failures = Task.objects.filter(pk__in=pks).values(*_ATTEMPT_COLUMNS, task_key=F("key"))
@@ -141,10 +146,3 @@ class TaskStore:
         retried = {key: task for key, task in page.by_key.items() if task.execution_info.retry_count}
         pks = [row.pk for row in stored if row.key in retried]
         FailedAttempt.objects.bulk_create(retried_attempts(self.job, retried, pks))
-
-    def _count(self, counts: Counter[str], **also: Any) -> None:
-        steps = {column: step for column, step in counts.items() if column and step}
-        Job.objects.filter(pk=self.job.pk).update(**{name: F(name) + step for name, step in steps.items()}, **also)
-        for name, step in steps.items():
-            setattr(self.job, name, getattr(self.job, name) + step)
-        self.changed = True

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from dashboard.analytics.estimate import Estimate, estimate_finish
 from dashboard.analytics.forecast import Unknown
-from dashboard.analytics.models import JobSummary
 from dashboard.base.urls import segment
 from dashboard.mirror.models import STARTING_NODE_STATES, Job, Pool
 from dashboard.mirror.states import Status
@@ -18,7 +17,7 @@ class TaskCounts:
 
     succeeded: int
     failed: int
-    # Deleted, with no result seen or with a failure that a new task may have made good.
+    # Deleted, before they ran or with nothing to say how they ended.
     removed: int
     running: int
     waiting: int
@@ -110,15 +109,13 @@ def pool_card(pool: Pool, issues: PublicIssues) -> PoolCard:
 
 
 def _tasks(job: Job) -> TaskCounts:
-    deleted: JobSummary = getattr(job, "summary", None) or JobSummary()
-    removed = deleted.deleted_failed + deleted.deleted_unfinished
     return TaskCounts(
-        succeeded=job.succeeded_tasks + deleted.deleted_succeeded,
+        succeeded=job.succeeded_tasks,
         failed=job.failed_tasks,
-        removed=removed,
+        removed=job.unknown_tasks + job.cancelled_tasks,
         running=job.running_tasks,
         waiting=job.active_tasks,
-        total=job.total_tasks + deleted.deleted_succeeded + removed,
+        total=job.total_tasks + job.cancelled_tasks,
     )
 
 

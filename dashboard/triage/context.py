@@ -134,7 +134,7 @@ class RuleContext:
         answer, or None if there is none yet.
         """
         answers = self._answers.setdefault(job.pk, {})
-        tasks = [job.last_task_change, job.total_tasks, job.active_tasks, job.running_tasks, job.failed_tasks]
+        tasks = [job.last_task_activity, job.listed_tasks, job.active_tasks, job.running_tasks, job.failed_tasks]
         basis = msgspec.json.encode(unless or [tasks, arguments]).decode()
         last_basis, last = answers.get(question.__name__, ("", None))
         if self.around or basis == last_basis:

@@ -217,7 +217,7 @@ class Evidence(models.Model):
 
 
 class Failure(models.Model):
-    """A task that is failed now, and what its error output showed."""
+    """A task that is failed now or was deleted so, and what its error output showed."""
 
     account = models.ForeignKey(Account, models.CASCADE, db_index=False)
     job = models.ForeignKey(Job, models.CASCADE, related_name="failures", db_index=False)

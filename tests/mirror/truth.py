@@ -24,7 +24,7 @@ def in_mirror(account):
         target = (pool.target_dedicated_nodes, pool.target_low_priority_nodes)
         state["pool", pool.name] = (pool.state, pool.allocation_state, *current, *target)
     for job in account.jobs.living():
-        state["job", job.name] = (job.state, job.total_tasks, job.active_tasks, job.failed_tasks)
+        state["job", job.name] = (job.state, job.listed_tasks, job.active_tasks, job.listed_failed_tasks)
     for pool, name, node_state in (
         Node.objects.living().filter(pool__account=account).values_list("pool__name", "name", "state")
     ):

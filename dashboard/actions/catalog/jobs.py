@@ -211,7 +211,7 @@ DELETE = deletion(
     parameters=Force,
     in_query=("force",),
     effect=lambda job, values: [
-        f"Deletes the job and its {count(job.total_tasks, 'task')}, with their files on the nodes.",
+        f"Deletes the job and its {count(job.listed_tasks, 'task')}, with their files on the nodes.",
         running_effect(job.running_tasks, "be stopped"),
     ],
 )

@@ -19,6 +19,7 @@ from dashboard.mirror.models.resources import (
     Schedule,
     SettledJobs,
 )
+from dashboard.mirror.models.tally import WATCHED_SPAN, NodeLedger, UnseenEnds
 from dashboard.mirror.models.tasks import FailedAttempt, Task
 
 __all__ = [
@@ -32,11 +33,13 @@ __all__ = [
     "STARTING_NODE_STATES",
     "UNFINISHED_JOB",
     "USABLE_NODE_STATES",
+    "WATCHED_SPAN",
     "DescribedResource",
     "Event",
     "FailedAttempt",
     "Job",
     "Node",
+    "NodeLedger",
     "Poll",
     "Pool",
     "Recheck",
@@ -45,4 +48,5 @@ __all__ = [
     "Schedule",
     "SettledJobs",
     "Task",
+    "UnseenEnds",
 ]

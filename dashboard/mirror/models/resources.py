@@ -11,7 +11,7 @@ from django.db.models import Case, F, Q, When
 from dashboard.accounts.models import Account
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.querysets import RestrictedQuerySet
-from dashboard.base.times import parse_duration
+from dashboard.base.times import latest_of, parse_duration
 from dashboard.base.urls import Query, reverse_cached, segment
 from dashboard.mirror.models.sources import derived, from_azure
 
@@ -194,6 +194,11 @@ class Pool(RetainedResource):
         return sum(self.node_states.get(state, 0) for state in USABLE_NODE_STATES)
 
     @property
+    def max_running_tasks(self) -> int:
+        """The most tasks that can be running on it. It counts nodes on their way in or out, so as never to be short."""
+        return self.task_slots_per_node * max(self.current_nodes, self.target_nodes, sum(self.node_states.values()))
+
+    @property
     def auto_scale_error(self) -> dict[str, Any] | None:
         return self.properties.get("autoScaleRun", {}).get("error") if self.enable_auto_scale else None
 
@@ -267,13 +272,26 @@ class Job(RetainedResource):
     end_time = from_azure("executionInfo.endTime", models.DateTimeField(null=True))
     terminate_reason = from_azure("executionInfo.terminateReason", models.TextField(default=""))
     scheduling_error = from_azure("executionInfo.schedulingError", models.JSONField(null=True))
-    # Kept in step with the job's living task rows. Running includes preparing.
+    # The tally, which deleting a task that has run does not lower: see `mirror/tally/`. Running includes preparing.
     total_tasks = models.IntegerField(default=0)
     active_tasks = models.IntegerField(default=0)
     running_tasks = models.IntegerField(default=0)
     succeeded_tasks = models.IntegerField(default=0)
     failed_tasks = models.IntegerField(default=0)
+    # In the total, but deleted with nothing to say how they ended.
+    unknown_tasks = models.IntegerField(default=0)
+    # Deleted before they ran, and so not in the total.
+    cancelled_tasks = models.IntegerField(default=0)
+    # Of those that succeeded and failed, the ones that were deleted; and of those, the ones never seen to end.
+    deleted_succeeded_tasks = models.IntegerField(default=0)
+    deleted_failed_tasks = models.IntegerField(default=0)
+    inferred_succeeded_tasks = models.IntegerField(default=0)
+    inferred_failed_tasks = models.IntegerField(default=0)
+    # Rows that say so but are not counted as queued or running: that many must be gone, though not yet known which.
+    outdated_active_tasks = models.IntegerField(default=0)
+    outdated_running_tasks = models.IntegerField(default=0)
     last_task_change = models.DateTimeField(null=True)
+    last_unseen_end = models.DateTimeField(null=True)
     # Set when retention drops the task rows. The counts stay, and the tasks are not fetched again.
     tasks_expired_at = models.DateTimeField(null=True)
     # How it stood when it was settled: see `mirror/settling.py`. Any change from that makes it unsettled again.
@@ -358,7 +376,33 @@ class Job(RetainedResource):
 
     @property
     def completed_tasks(self) -> int:
-        return self.succeeded_tasks + self.failed_tasks
+        """The tasks that are over, whether or not it is known how they ended."""
+        return self.succeeded_tasks + self.failed_tasks + self.unknown_tasks
+
+    @property
+    def inferred_tasks(self) -> int:
+        """The tasks whose results come from their nodes' reports."""
+        return self.inferred_succeeded_tasks + self.inferred_failed_tasks
+
+    @property
+    def deleted_tasks(self) -> int:
+        """The tasks in its total that Azure no longer has."""
+        return self.deleted_succeeded_tasks + self.deleted_failed_tasks + self.unknown_tasks
+
+    @property
+    def listed_tasks(self) -> int:
+        """The tasks that have a living row."""
+        return self.total_tasks - self.deleted_tasks + self.outdated_active_tasks + self.outdated_running_tasks
+
+    @property
+    def listed_failed_tasks(self) -> int:
+        """The failed tasks that Azure still has. Only those can be rerun."""
+        return self.failed_tasks - self.deleted_failed_tasks
+
+    @property
+    def last_task_activity(self) -> datetime | None:
+        """When a task last changed or ended, including those that were never seen."""
+        return latest_of((self.last_task_change, self.last_unseen_end))
 
 
 class SettledJobs(models.Model):

@@ -107,13 +107,13 @@ class _TaskPoll:
     def _changes_cannot_wait(self, sweep: Cursor) -> bool:
         """Tell whether to read what changed lately before going on with a sweep of several pages."""
         run, poll = self.run, self.poll
-        if run.foreground or not poll.watermark or not (sweep.link or self.job.total_tasks > TASKS_PER_PAGE):
+        if run.foreground or not poll.watermark or not (sweep.link or self.job.listed_tasks > TASKS_PER_PAGE):
             return False
         asked = run.watched or poll.hints or poll.awaited_at
         return bool(asked) or run.since(poll.synced_at or poll.watermark) >= BUSY_SECONDS
 
     def _min_sweep_gap(self) -> float:
-        return SECONDS_PER_SWEPT_PAGE * (self.job.total_tasks // TASKS_PER_PAGE)
+        return SECONDS_PER_SWEPT_PAGE * (self.job.listed_tasks // TASKS_PER_PAGE)
 
     def _count_check_gap(self) -> float:
         return WATCHED_COUNT_CHECK_SECONDS if self.run.watched else max(COUNT_CHECK_SECONDS, 5 * self.poll.interval)
@@ -123,7 +123,7 @@ class _TaskPoll:
             return True
         if self.poll.sweep_asked:
             gap = self._min_sweep_gap()
-        elif self.job.total_tasks <= SMALL_JOB_TASKS:
+        elif self.job.listed_tasks <= SMALL_JOB_TASKS:
             gap = self._count_check_gap()
         else:
             gap = max(SWEEP_SECONDS, POLLS_PER_SWEEP * self.poll.interval) + 10 * self._min_sweep_gap()
@@ -142,7 +142,7 @@ class _TaskPoll:
         self.progress.counted_at = run.began_at
         self._save()
         counts = reply.get("taskCounts", reply)
-        return bool(sum(counts.get(state, 0) for state in ("active", "running", "completed")) != self.job.total_tasks)
+        return bool(sum(counts.get(state, 0) for state in ("active", "running", "completed")) != self.job.listed_tasks)
 
     def _follow_changes(self) -> None:
         assert self.poll.watermark
@@ -156,7 +156,7 @@ class _TaskPoll:
 
     def _begin_sweep(self, finished: bool) -> Cursor:
         rows = self.store.rows
-        cursor = self.progress.sweep = begin_sweep(self.run.began_at, rows if self.job.total_tasks else rows.none())
+        cursor = self.progress.sweep = begin_sweep(self.run.began_at, rows if self.job.listed_tasks else rows.none())
         cursor.last, self.progress.done = finished, False
         return cursor
 

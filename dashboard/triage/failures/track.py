@@ -1,4 +1,4 @@
-"""Keeps a Failure row for each task that is failed now. Jobs whose tasks have not moved cost nothing."""
+"""Keeps a Failure row for each task that is failed now, or was when it was deleted. Jobs whose tasks have not moved cost nothing."""
 
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, Q
@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce
 from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
 from dashboard.base.sql import adapt_time, insert_rows
-from dashboard.mirror.models import Job, Task
+from dashboard.mirror.models import LIVING, Job, Task
 from dashboard.triage.failures.group import regroup
 from dashboard.triage.models import Failure, GroupingState
 
@@ -26,7 +26,7 @@ def jobs_to_track(account: Account) -> list[tuple[Job, GroupingState]]:
     jobs = account.jobs.filter(UNTRACKED, unsettled=True)
     columns = ("pk", "failed_tasks", "last_task_change", "sorting__failed_tasks", "sorting__last_failure")
     rows = jobs.values_list(*columns)[:ROWS_AT_ONCE]
-    failed = Task.objects.living().filter(job__in=[pk for pk, *_ in rows], result="failure")
+    failed = Task.objects.filter(job__in=[pk for pk, *_ in rows], result="failure")
     latest = dict(failed.values_list("job").annotate(Max("state_transition_time")).order_by())
     states, same = {}, []
     for pk, number, changed_at, *before in rows:
@@ -42,13 +42,15 @@ def jobs_to_track(account: Account) -> list[tuple[Job, GroupingState]]:
 
 
 def track(job: Job, state: GroupingState) -> None:
-    same_attempt = Task.objects.living().filter(pk=OuterRef("task_pk"), digest=OuterRef("task_digest"))
+    # A deleted task whose id was added again has been rerun.
+    added_again = Exists(Task.objects.filter(job=job, key=OuterRef("key"), pk__gt=OuterRef("pk")))
+    standing = Task.objects.filter(LIVING | ~added_again)
+    same_attempt = standing.filter(pk=OuterRef("task_pk"), digest=OuterRef("task_digest"))
     past = list(job.failures.filter(~Exists(same_attempt)).values_list("pk", flat=True))
     for pks in batched(past, ROWS_AT_ONCE):
         Failure.objects.filter(pk__in=pks).delete()
     new = list(
-        job.tasks.living()
-        .filter(~Exists(Failure.objects.filter(task_pk=OuterRef("pk"))), result="failure")
+        standing.filter(~Exists(Failure.objects.filter(task_pk=OuterRef("pk"))), job=job, result="failure")
         # A task that is being retried can still show the result of its last attempt.
         .exclude(state__in=("active", "preparing", "running"))
         .annotate(failed_at=Coalesce("end_time", "state_transition_time", "changed_at"))

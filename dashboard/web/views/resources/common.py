@@ -35,7 +35,7 @@ def tabs(row: Account | Resource) -> list[Link]:
     if isinstance(row, Pool):
         counts["nodes"] = f"{sum(row.node_states.values()):,}"
     elif isinstance(row, Job):
-        counts["tasks"] = f"{row.total_tasks:,}"
+        counts["tasks"] = f"{row.listed_tasks:,}"
     # The tabs are listed beside their routes, in a module that imports this one.
     labels = import_string("dashboard.web.urls.TABS").get(row.noun, {})
     return [Link(label, row.get_page_url(page), counts.get(page, "")) for page, label in labels.items()]

@@ -1,0 +1,1 @@
+"""Keeps each job's counts of tasks true when its client deletes them."""
