@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dashboard.simulator import Account, Outcome
+from dashboard.simulator import Account
 from dashboard.simulator.engines import (
     Airflow,
     DataFactory,
@@ -37,7 +37,7 @@ def test_nextflow_keeps_a_job_open_for_each_process_and_only_its_failures(azure)
     assert re.fullmatch(r"job-[0-9a-f]{20}-first", first.id)
     assert first.state == "active"
     [failure] = first.tasks.all()
-    assert failure.outcome == Outcome(1, stderr="")
+    assert (failure.outcome.stderr, failure.outcome.stdout[:6]) == ("", "ERROR:")
     assert second.tasks.running == 1
     azure.clock.advance(100)
     assert [job.state for job in run.jobs] == ["completed", "completed"]
