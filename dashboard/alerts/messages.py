@@ -146,6 +146,8 @@ def _ending(batch: list[Notification], first: Incident, still_open: int) -> str:
     if len(known) > 1:
         names = _names([each.incident for each in known if each.incident], size)
         return f"This is over for {count(size, first.subject_kind)}: {names}.{rest} One was: {first.summary}"
+    if first.held_until:
+        return f"No job has had this fault for {span(timezone.now() - end, parts=1)}.{rest} It was: {first.summary}"
     if size > 1:
         age = span(end - min(first.opened_at, batch[0].thread.opened_at))
         return f"This is over for all {count(size, first.subject_kind)}, after {age}.{rest} One was: {first.summary}"

@@ -44,8 +44,9 @@ class RootIncidents:
         # One query, so that all are seen as of one moment.
         found = Incident.objects.filter(wanted).defer("facts", "evidence", "offers").select_related("account")
         self.by_id = found.order_by("pk").in_bulk()
+        # A fault that waits for its next job is not over.
         self.leaders = {
-            each.fold: each for each in self.by_id.values() if each.fold and not (each.resolved_at or each.caused_by_id)
+            each.fold: each for each in self.by_id.values() if each.leads and (each.held or not each.resolved_at)
         }
 
 
@@ -59,7 +60,7 @@ def pending_notifications(channel: Channel, threads: list[Thread], roots: RootIn
     for thread in threads:
         incident = roots.by_id.get(thread.incident_id or 0)
         if incident is None or incident.resolved_at:
-            if not thread.fold:
+            if not (thread.fold or (incident and incident.held)):
                 yield Notification(Event.RESOLVED, thread, incident)
         elif _pages(incident) and _routed(channel, incident):
             all_known = incident.peers and announced[incident.fold] > incident.peers
@@ -93,7 +94,8 @@ def _follow_fold(thread: Thread, roots: RootIncidents, told: set[int | None]) ->
     elif own and not own.resolved_at:
         thread.fold = own.fold
     elif leader is None:
-        thread.fold = ""
+        # Its incident may have joined a fold and ended since the last look.
+        thread.fold = own.fold if own and own.fold in roots.leaders and own.caused_by_id else ""
     if (thread.incident_id, thread.fold) != before:
         Thread.objects.filter(pk=thread.pk).update(incident=thread.incident_id, fold=thread.fold)
 
@@ -108,9 +110,8 @@ def _is_worse(incident: Incident, thread: Thread) -> bool:
 
 
 def _has_spread(leader: Incident, thread: Thread) -> bool:
-    """Tell whether the fold has members that the channel has not heard of, and it is time to say so."""
-    alone_and_known = not leader.peers and leader.pk == thread.message["incident"]
-    if not leader.grown_at or leader.grown_at == thread.grown_at or alone_and_known:
+    """Tell whether the fold is larger than the channel has heard, and it is time to say so."""
+    if not leader.grown_at or leader.grown_at == thread.grown_at or leader.peers < thread.size:
         return False
     now, doubled = timezone.now(), leader.peers + 1 >= 2 * thread.size
     if doubled and now - leader.grown_at >= SETTLE_TIME:
@@ -120,7 +121,7 @@ def _has_spread(leader: Incident, thread: Thread) -> bool:
 
 
 def _pages(incident: Incident) -> bool:
-    return not (incident.resolved_at or incident.silenced or incident.caused_by_id) and (
+    return not (incident.resolved_at or incident.silenced or incident.held or incident.caused_by_id) and (
         incident.severity != Severity.NOTICE
     )
 

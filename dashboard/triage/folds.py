@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import msgspec
 from django.utils import timezone
 
 from dashboard.base.batches import grouped
-from dashboard.base.crypto import fingerprint
+from dashboard.base.times import latest_of
 from dashboard.triage.context import Key, RuleContext
+from dashboard.triage.faults import awaited, comes_and_goes, digest_in, fault_digest, silences
 from dashboard.triage.models import Incident, Severity
 from dashboard.triage.rule import Finding
 
@@ -26,8 +26,8 @@ class Fold:
     # The leader is first.
     members: list[Key]
     grown_at: datetime
-    # The former leader, if its acknowledgement and silence pass to this one.
-    predecessor: Incident | None
+    # The incident that already stands for the fault. It is to be the leader's, whichever member that now is.
+    head: Incident | None
 
 
 class Folding:
@@ -39,11 +39,11 @@ class Folding:
         # The members of each fold as the last pass left them.
         self._former = grouped((each for each in context.incidents.values() if each.fold), lambda each: each.fold)
         self._grown_at = {
-            fold: max(each.grown_at or each.opened_at for each in members) for fold, members in self._former.items()
+            fold: latest_of(each.grown_at for each in members) or members[0].opened_at
+            for fold, members in self._former.items()
         }
-        self._joinable = {
-            fold.partition("-")[0]: fold for fold, at in self._grown_at.items() if abs(self._now - at) < JOIN_WINDOW
-        }
+        self._former_heads = {each.fold: each for each in context.incidents.values() if each.leads}
+        self._joinable = {digest_in(fold): fold for fold in self._former if self._takes_members(fold)}
 
         open_keys = sorted(context.open_keys)
         causes = {key: cause for key in open_keys if (cause := self._cause(key))}
@@ -53,7 +53,9 @@ class Folding:
             self.severities[root] = max(self.severities[root], self.severities[key], key=WEIGHT.__getitem__)
 
         sharing = grouped((key for key in open_keys if key not in causes), self._fold_key)
-        folds = [self._fold(fold_key, members) for fold_key, members in sharing.items() if fold_key]
+        sharing.pop("", None)
+        heads = self._heads(sharing)
+        folds = [self._fold(fold_key, members, heads.get(fold_key)) for fold_key, members in sharing.items()]
         self.folds = {key: fold for fold in folds for key in fold.members}
         self.roots = _roots(causes | {key: fold.members[0] for fold in folds for key in fold.members[1:]})
 
@@ -71,48 +73,89 @@ class Folding:
     def _fold_key(self, key: Key) -> str:
         stored = self._context.incidents[key].fold if key in self._context.incidents else ""
         finding = self._findings.get(key)
-        if finding is None:
+        if finding is None or finding.signature is None:
             return stored
         if not (finding.shared_fault or finding.signature):
             return ""
-        fault = (self._context.account.pk, key[0], finding.shared_fault or finding.signature)
-        # Keyed, because a signature can hold a command line.
-        digest = f"{fingerprint(msgspec.json.encode(fault)) % 2**64:016x}"
+        digest = fault_digest(self._context, key[0], finding.shared_fault or finding.signature)
         if finding.shared_fault:
             return digest
         if stored.startswith(digest):
             return stored
-        return self._joinable.get(digest) or f"{digest}-{int(self._now.timestamp()):x}"
+        if digest in self._joinable:
+            return self._joinable[digest]
+        earlier = self._context.once(awaited).get(digest)
+        return earlier.fold if earlier else f"{digest}-{int(self._now.timestamp()):x}"
 
-    def _fold(self, fold_key: str, members: list[Key]) -> Fold:
-        former = self._former.get(fold_key, [])
-        former_leader = next((each for each in former if not each.caused_by_id), None)
+    def _takes_members(self, fold: str) -> bool:
+        # A fault that is stopping one job now is the same fault when the next job shows it, however long that takes.
+        head = self._former_heads.get(fold)
+        of_jobs = head and head.severity != Severity.NOTICE and comes_and_goes(self._context, head.subject)
+        return bool(of_jobs) or abs(self._now - self._grown_at[fold]) < JOIN_WINDOW
 
-        def precedence(key: Key) -> tuple[int, bool, bool, int]:
-            incident = self._context.incidents.get(key)
+    def _heads(self, sharing: dict[str, list[Key]]) -> dict[str, Incident]:
+        """Find the incident that already stands for each fault."""
+        heads, incidents = {}, self._context.incidents
+        for fold in sharing:
+            head = self._former_heads.get(fold) or self._context.once(awaited).get(digest_in(fold))
+            if head and head.fold == fold:
+                heads[fold] = head
+        taken = set(heads.values())
+        for fold, members in sharing.items():
+            rows = [incidents[key] for key in members if key in incidents and fold not in heads]
+            # One that led before it was traced to a cause, or the head of a fault that has turned into this one.
+            leading = [each for each in rows if not each.caused_by_id or (each.grown_at and not each.fold)]
+            left = [head for each in rows if (head := self._former_heads.get(each.fold))]
+            leading += [head for head in left if self._keys[head.pk] not in self._context.open_keys]
+            if free := [each for each in leading if each not in taken]:
+                heads[fold] = min(free, key=lambda each: (bool(each.caused_by_id), each.pk))
+                taken.add(heads[fold])
+        return heads
+
+    def _fold(self, fold_key: str, members: list[Key], head: Incident | None) -> Fold:
+        own = self._keys.get(head.pk) if head else None
+        stays = head is not None and not (own in members and len(members) > 1 and self._silenced_alone(head, fold_key))
+
+        def precedence(key: Key) -> tuple[int, bool, bool, bool, bool, int]:
+            incident, finding = self._context.incidents.get(key), self._findings.get(key)
             silenced = incident.silenced if incident else key in self._context.once(silences)
-            # What people have been told of stays in front, but a silence that was meant for one does not cover more.
-            stays = bool(incident and not incident.caused_by_id) and (len(former) > 1 or not silenced)
-            impact = self._findings[key].impact if key in self._findings else 0
-            return WEIGHT[self.severities[key]], stays, not silenced, impact
+            weight, impact = WEIGHT[self.severities[key]], finding.impact if finding else 0
+            return weight, stays and key == own, not silenced, key == own, finding is not None, impact
 
         members.sort(key=precedence, reverse=True)
-        hands_over = (
-            former_leader is not None
-            and len(former) > 1
-            and self._keys[former_leader.pk] != members[0]
-            and WEIGHT[self.severities[members[0]]] <= WEIGHT[former_leader.severity]
-        )
-        has_grown = not {self._keys[each.pk] for each in former}.issuperset(members)
-        grown_at = self._now if has_grown else self._grown_at[fold_key]
-        return Fold(fold_key, members, grown_at, former_leader if hands_over else None)
+        # A member that is worse than the fault has ever been is news, so it leads with an incident of its own.
+        if head and own in members[1:] and not (stays and _has_been(head, self.severities[members[0]])):
+            head = None
+        has_grown = fold_key not in self._former or self._has_grown(fold_key, members)
+        return Fold(fold_key, members, self._now if has_grown else self._grown_at[fold_key], head)
+
+    def _silenced_alone(self, head: Incident, fold_key: str) -> bool:
+        """Tell whether its silence was meant for one pool, which the others only resemble."""
+        if not head.silenced or head.peers or is_one_fault(self._context, fold_key, head.subject):
+            return False
+        return not head.symptoms.filter(rule=head.rule).exists()
+
+    def _has_grown(self, fold_key: str, members: list[Key]) -> bool:
+        if {self._keys[each.pk] for each in self._former[fold_key]}.issuperset(members):
+            return False
+        if not comes_and_goes(self._context, members[0][1]):
+            return True
+        # One job that overlaps the next is no spread.
+        return sum(subject not in self._context.once(_ended_jobs) for _, subject in members) > 2
 
 
-def silences(context: RuleContext) -> dict[Key, datetime | None]:
-    """Return when each silence ends. A silence outlasts a fault that comes and goes."""
-    silenced = context.account.incidents.filter(silenced_until__gt=timezone.now())
-    rows = silenced.values_list("rule", "subject", "silenced_until")
-    return {(rule, subject): until for rule, subject, until in rows}
+def is_one_fault(context: RuleContext, fold_key: str, subject: str) -> bool:
+    """Tell whether a silence on this fold is meant for whatever has the fault next."""
+    return fold_key == digest_in(fold_key) or comes_and_goes(context, subject)
+
+
+def _has_been(incident: Incident, severity: str) -> bool:
+    as_bad = [each for each in WEIGHT if WEIGHT[each] >= WEIGHT[severity]]
+    return incident.severity in as_bad or incident.entries.filter(severity__in=as_bad).exists()
+
+
+def _ended_jobs(context: RuleContext) -> set[str]:
+    return {job.subject for job in context.jobs if job.finished}
 
 
 def _roots(causes: dict[Key, Key]) -> dict[Key, Key]:

@@ -51,6 +51,7 @@ class Incident(models.Model):
     # Always a root: causes do not chain.
     caused_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="symptoms")
     # Shared by the incidents that have one fault behind them. One of them leads, and is `caused_by` of the rest.
+    # That one belongs to the fault: when its subject leaves the fold, it takes another member's.
     fold = models.TextField(default="")
     # Of a fold's leader: how many others there are, and when the last one joined.
     peers = models.IntegerField(default=0)
@@ -62,6 +63,9 @@ class Incident(models.Model):
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.TextField(default="")
     silenced_until = models.DateTimeField(null=True)
+    # Channels hear nothing of it before then. Open, it has just lost its cause and may be about to follow it.
+    # Resolved, its last job has ended, and it reopens if the next one has the same fault.
+    held_until = models.DateTimeField(null=True)
 
     objects = RestrictedQuerySet.as_manager()
 
@@ -96,6 +100,11 @@ class Incident(models.Model):
         return "schedule" if path == "jobschedules" else path.removesuffix("s")
 
     @property
+    def leads(self) -> bool:
+        """Whether it stands for a fold, which may have no other member."""
+        return bool(self.fold) and not self.caused_by_id
+
+    @property
     def fold_size(self) -> str:
         """The size of the fold that it leads, such as "500 pools". Empty if it leads none."""
         return count(self.peers + 1, self.subject_kind) if self.peers else ""
@@ -112,6 +121,10 @@ class Incident(models.Model):
     @property
     def silenced(self) -> bool:
         return self.silenced_until is not None and self.silenced_until > timezone.now()
+
+    @property
+    def held(self) -> bool:
+        return self.held_until is not None and self.held_until > timezone.now()
 
     @property
     def remedies(self) -> list[Remedy]:

@@ -13,6 +13,7 @@ from dashboard.audit.trail import record
 from dashboard.base.words import span
 from dashboard.mirror.models import Pool
 from dashboard.mirror.redact import clean_text
+from dashboard.triage.faults import digest_in
 from dashboard.triage.models import Incident, IncidentEntry
 
 
@@ -30,8 +31,10 @@ def silence(access: Access, incident: Incident, length: timedelta, reason: str =
     _require_open(access, incident).update(silenced_until=timezone.now() + length if length else None)
     if not length:
         # Or the next incident of this kind would inherit it from an earlier one.
-        same = Q(rule=incident.rule, subject=incident.subject, silenced_until__gt=timezone.now())
-        incident.account.incidents.filter(same).update(silenced_until=None)
+        same = Q(rule=incident.rule, subject=incident.subject)
+        if incident.leads:
+            same |= Q(fold__startswith=digest_in(incident.fold), resolved_at__isnull=False)
+        incident.account.incidents.filter(same, silenced_until__gt=timezone.now()).update(silenced_until=None)
     summary = f"Silenced it for {span(length)}." if length else "Ended the silence."
     _log(access, incident, IncidentEntry.Kind.SILENCED, summary, reason)
 

@@ -32,7 +32,8 @@ class Finding:
     # A rule's findings that name the same thing here, such as a quota, fold under one of them.
     shared_fault: str = ""
     # What the fault looks like, where that is all the evidence. Those alike fold only if they appear close in time.
-    signature: tuple[object, ...] = ()
+    # None while it is still to be read: an incident then keeps its fold.
+    signature: tuple[object, ...] | None = ()
 
 
 class Undecided(Enum):

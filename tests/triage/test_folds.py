@@ -133,8 +133,12 @@ def test_a_fold_outlasts_its_leader_while_the_rest_are_tried_again(azure, triage
     heir, _ = found = triage(several=True)
 
     assert folds(found, "resize-failed") == ["b c"]
-    assert (heir.acknowledged_by, heir.silenced, heir.fold_size) == ("operator", True, "2 pools")
-    assert "2 pools still have this fault" in pages_as("viewer").get(first.get_absolute_url()).text
+    assert (heir.pk, heir.acknowledged_by, heir.silenced, heir.fold_size) == (first.pk, "operator", True, "2 pools")
+    assert heir.summary.startswith("Pool b ")
+    assert "2 pools have this fault" in pages_as("viewer").get(first.get_absolute_url()).text
+    gone = Incident.objects.get(subject="pools/a")
+    assert (gone.state, gone.caused_by, gone.summary) == ("resolved", heir, first.summary)
+    assert "2 pools still have this fault" in pages_as("viewer").get(gone.get_absolute_url()).text
     listed = api_as("viewer").get(f"/api/v1/incidents/?state=open&fold={first.fold}").json()["results"]
     assert {(each["subject"], each["fold"]) for each in listed} == {("pools/b", first.fold), ("pools/c", first.fold)}
 
@@ -178,8 +182,8 @@ def report(account, subjects):
 def test_a_fold_of_500_is_saved_in_bulk_and_a_new_leader_fills_no_timelines(account):
     # SQLite takes only about 40 incidents in a statement.
     assert report(account, range(500)) <= 25
-    assert report(account, range(1, 500)) <= 7
-    assert IncidentEntry.objects.filter(kind="changed").count() == 1
+    assert report(account, range(1, 500)) <= 13
+    assert IncidentEntry.objects.filter(kind="changed").count() == 2
 
 
 @pytest.mark.parametrize("size", [3, 500])

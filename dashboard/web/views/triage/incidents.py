@@ -154,7 +154,7 @@ def _fold_panel(access: Access, incident: Incident) -> FoldPanel | None:
 
 
 def _timeline(access: Access, incident: Incident) -> list[TimelineRow]:
-    """List the incident's own entries, and what people did to its subject meanwhile."""
+    """List the incident's own entries, and what people did meanwhile to its subject or to the others in its fold."""
     latest = incident.timeline.reverse()[:MAX_ENTRIES_SHOWN]
     rows = [
         TimelineRow(each.at, each.actor, _PREFIXES.get(each.kind, "") + each.text, each.kind == IncidentEntry.Kind.NOTE)
@@ -162,6 +162,8 @@ def _timeline(access: Access, incident: Incident) -> list[TimelineRow]:
     ]
     if incident.subject:
         about = Q(subject=incident.subject) | Q(subject__startswith=f"{incident.subject}/")
+        if incident.leads:
+            about |= Q(subject__in=incident.symptoms.filter(rule=incident.rule).values("subject"))
         operations = incident.account.operations.visible_to(access).filter(about, created_at__gte=incident.opened_at)
         operations = operations.filter(created_at__lte=incident.resolved_at) if incident.resolved_at else operations
         for each in operations.order_by("-created_at")[:10]:
