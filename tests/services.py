@@ -1,5 +1,6 @@
-"""PostgreSQL, PgBouncer and Redis servers of our own, on free loopback ports."""
+"""PostgreSQL, PgBouncer, Redis and Azurite servers of our own, on free loopback ports."""
 
+import base64
 import os
 import secrets
 import shutil
@@ -177,6 +178,32 @@ class RedisShard(Redis):
     def ask(self, *command):
         options = ["--tls", "--cacert", self.folder / "ca.pem", "-p", self.port, *command]
         return subprocess.check_output([program("redis-cli"), *map(str, options)], text=True).strip()
+
+
+class Azurite(Server):
+    """Microsoft's emulator of Blob Storage. It takes bearer tokens only over HTTPS, whoever signed them."""
+
+    stop_signal = signal.SIGKILL
+    account, key = "teststore", base64.b64encode(b"not-a-real-key").decode()
+
+    def url(self):
+        return f"https://127.0.0.1:{self.port}/{self.account}"
+
+    def __enter__(self):
+        self.program = program("azurite-blob")
+        return super().__enter__()
+
+    def prepare(self):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.folder / "ca.pem")
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "own.pem")
+
+    def start(self):
+        options = "--blobHost 127.0.0.1 --oauth basic --cert own.pem --key own.pem --inMemoryPersistence"
+        command = [self.program, "--disableTelemetry", "--silent", "--blobPort", str(self.port), *options.split()]
+        environment = os.environ | {"AZURITE_ACCOUNTS": f"{self.account}:{self.key}"}
+        self.process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=subprocess.DEVNULL)
+        wait_for(lambda: listening(self.port), what="Azurite")
 
 
 @contextmanager

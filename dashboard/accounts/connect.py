@@ -21,6 +21,7 @@ from dashboard.batch import (
     Throttled,
     Unauthorized,
     entra_credential,
+    storage,
 )
 
 # Everything that can stop a call. Each has a message fit to show.
@@ -91,7 +92,13 @@ def connected(
 def signer(account: Account) -> SharedKey | Bearer:
     if account.auth == Auth.SHARED_KEY:
         return SharedKey(account.azure_name, decrypt(account.encrypted_secret))
-    return _bearer(credential(account), account.cloud)
+    return _bearer(credential(account), CLOUDS[account.cloud].scope)
+
+
+def storage_client(account: Account) -> storage.StorageClient:
+    """Return a client for the storage accounts that this account allows. Its calls are outside the budget."""
+    identity = None if account.auth == Auth.SHARED_KEY else _bearer(credential(account), storage.SCOPE)
+    return storage.StorageClient(account.storage_accounts, identity, waiting)
 
 
 def credential(account: Account) -> Any:
@@ -106,5 +113,5 @@ def _credential(kind: str, cloud: str, tenant_id: str, client_id: str, encrypted
 
 
 @lru_cache(maxsize=1000)
-def _bearer(credential: Any, cloud: str) -> Bearer:
-    return Bearer(credential, CLOUDS[cloud].scope)
+def _bearer(credential: Any, scope: str) -> Bearer:
+    return Bearer(credential, scope)

@@ -39,6 +39,8 @@ class Account(models.Model):
     encrypted_secret = models.TextField(default="")
     paused = models.BooleanField(default=False)
     read_only = models.BooleanField(default=False)
+    # The URLs of those from which uploaded logs may be read.
+    storage_accounts = models.JSONField(default=list)
     added_at = models.DateTimeField(default=timezone.now)
 
     objects = AccountQuerySet.as_manager()

@@ -13,6 +13,7 @@ class Cloud:
     authority: str
     arm_host: str
     domain: str
+    storage_domain: str
 
 
 # The doubled slash is meant: the resource's name ends in one.
@@ -23,6 +24,7 @@ CLOUDS = {
         authority="login.microsoftonline.com",
         arm_host="management.azure.com",
         domain=".azure.com",
+        storage_domain="core.windows.net",
     ),
     "usgov": Cloud(
         label="Azure US Government",
@@ -30,6 +32,7 @@ CLOUDS = {
         authority="login.microsoftonline.us",
         arm_host="management.usgovcloudapi.net",
         domain=".usgovcloudapi.net",
+        storage_domain="core.usgovcloudapi.net",
     ),
     "china": Cloud(
         label="Azure China",
@@ -37,6 +40,7 @@ CLOUDS = {
         authority="login.chinacloudapi.cn",
         arm_host="management.chinacloudapi.cn",
         domain=".chinacloudapi.cn",
+        storage_domain="core.chinacloudapi.cn",
     ),
 }
 
@@ -67,18 +71,24 @@ def normalize_url(text: str) -> str:
     """Reduce an account URL to scheme, host and port. Errors never repeat the text, which may be a mispasted key."""
     text = text.strip(_PASTED_AROUND).lower()
     _refuse_lookalikes(text)
+    origin, parts = origin_of(text, _HINT), urlsplit(text if "://" in text else f"//{text}")
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise ValueError(f"The URL must end after the host name, with no path or query. {_HINT}")
+    return origin
+
+
+def origin_of(text: str, hint: str) -> str:
+    """Return a URL's scheme, host and port, if credentials may be sent there. `hint` ends an error's message."""
     try:
         parts = urlsplit(text if "://" in text else f"//{text}")
         host, port = (parts.hostname or "").removesuffix("."), parts.port
     except ValueError:
-        raise ValueError(f"The URL's host or port is not valid. {_HINT}") from None
+        raise ValueError(f"The URL's host or port is not valid. {hint}") from None
     if "@" in parts.netloc:
-        raise ValueError(f"The URL must not hold a user name or password. {_HINT}")
-    if parts.path.strip("/") or parts.query or parts.fragment:
-        raise ValueError(f"The URL must end after the host name, with no path or query. {_HINT}")
+        raise ValueError(f"The URL must not hold a user name or password. {hint}")
     local = is_loopback(host)
     if not local and (len(host) > _MAX_HOST_LENGTH or not _HOST_NAME.fullmatch(host)):
-        raise ValueError(f"That is not a full host name. {_HINT}")
+        raise ValueError(f"That is not a full host name. {hint}")
     scheme = parts.scheme or ("http" if local else "https")
     if scheme != "https" and not (scheme == "http" and local):
         raise ValueError("The URL must start with https://, so that credentials are never sent unencrypted.")

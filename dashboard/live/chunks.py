@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dashboard.live.file_refs import FileRef
-from dashboard.live.files import first_whole_line, is_text, read_range, readable
+from dashboard.live.files import first_whole_line, is_text, readable
 from dashboard.live.reads import cached_read
 
 CHUNK_BYTES = 128 * 1024
@@ -52,11 +52,11 @@ def read_last(file_ref: FileRef, start: int, end: int) -> TextChunk:
 
 
 def _bytes(file_ref: FileRef, which: str, start: int, end: int) -> bytes:
-    subject = file_ref.owner.subject
+    file = file_ref.properties()
     return cached_read(
         file_ref.owner.account,
-        (which, subject, file_ref.path),
-        lambda client: read_range(client, subject, file_ref.path, start, end),
+        (which, file_ref.owner.subject, file_ref.path),
+        lambda client: file_ref.read(client, file, start, end),
         UNCHANGED_SECONDS,
-        version=(start, end, file_ref.properties().modified),
+        version=(start, end, file.modified, file.uploaded),
     )

@@ -16,7 +16,7 @@ from dashboard.accounts.connect import connected
 from dashboard.base.paging import BadQuery
 from dashboard.batch import Unreachable
 from dashboard.live.file_refs import FileRef
-from dashboard.live.files import FileProperties, api_path, range_header
+from dashboard.live.files import FileProperties
 from dashboard.live.reads import acquired
 
 # Not SVG, which can hold scripts.
@@ -52,19 +52,19 @@ def download_response(file_ref: FileRef, request_headers: HttpHeaders) -> HttpRe
         if start >= end:
             return HttpResponse(status=416, headers={"Content-Range": f"bytes */{file.size}"})
         status, headers["Content-Range"] = 206, f"bytes {start}-{end - 1}/{file.size}"
-    chunks = _chunks(file_ref, start, end, ranged=status == 206)
+    chunks = _chunks(file_ref, file, start, end, ranged=status == 206)
     # Opens the file now, so that a refusal is an error and not a broken download.
     with acquired(_openers, "Azure is slow to answer, and other downloads are waiting for it."):
         next(chunks)
     return StreamingHttpResponse(chunks, status=status, headers=headers | {"Content-Length": str(end - start)})
 
 
-def _chunks(file_ref: FileRef, start: int, end: int, *, ranged: bool) -> Generator[bytes, None, None]:
+def _chunks(
+    file_ref: FileRef, file: FileProperties, start: int, end: int, *, ranged: bool
+) -> Generator[bytes, None, None]:
     with (
         connected(file_ref.owner.account, Share.PAGES) as client,
-        client.stream(
-            api_path(file_ref.owner.subject, file_ref.path), headers=range_header(start, end) if ranged else {}
-        ) as reply,
+        file_ref.stream(client, file, (start, end) if ranged else None) as reply,
     ):
         yield b""
         left = end - start
@@ -90,5 +90,7 @@ def _headers(file_ref: FileRef, file: FileProperties) -> dict[str, str]:
         "ocp-creation-time": file.created and http_date(file.created.timestamp()),
         "ocp-batch-file-isdirectory": str(file.is_directory),
         "ocp-batch-file-mode": file.mode,
+        "Uploaded-To": file.uploaded and file.uploaded.url,
+        "Upload-Warning": file.uploaded and file.uploaded.doubt,
     }
     return {name: value for name, value in headers.items() if value}

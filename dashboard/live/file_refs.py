@@ -1,6 +1,7 @@
 """A file or folder that a person asks for, and the audit of what they read there."""
 
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from django.core import signing
@@ -9,9 +10,12 @@ from django.http import Http404
 from dashboard.access.roles import Access
 from dashboard.audit.trail import record
 from dashboard.base.urls import reverse_cached
-from dashboard.batch import NotFound
-from dashboard.live.files import FileProperties, get_properties
+from dashboard.batch import BatchClient, BatchError, Download, NotFound
+from dashboard.live.files import FileProperties, api_path, get_properties, range_header, read_range
+from dashboard.live.output_files import is_log
 from dashboard.live.reads import cached_read
+from dashboard.live.uploaded_files import uploaded_log
+from dashboard.live.uploads import Uploads, task_that_lost
 from dashboard.mirror.models import Node, Task
 
 MAX_PATH_LENGTH = 4096
@@ -51,14 +55,35 @@ class FileRef:
             raise NotFound(f"This {self.owner.noun} is gone from Azure, and its files went with it.", status=404)
 
     def properties(self) -> FileProperties:
+        """Describe the file on its node or, for a log that is lost there, the copy that its task uploaded."""
         self.require_owner()
         subject = self.owner.subject
-        return cached_read(
-            self.owner.account,
-            ("file", subject, self.path),
-            lambda client: get_properties(client, subject, self.path),
-            FOLLOW_SECONDS,
-        )
+        try:
+            return cached_read(
+                self.owner.account,
+                ("file", subject, self.path),
+                lambda client: get_properties(client, subject, self.path),
+                FOLLOW_SECONDS,
+            )
+        except BatchError as error:
+            if not ((task := task_that_lost(self.owner, error)) and is_log(self.path)):
+                raise
+            log = uploaded_log(task, self.path, error)
+        return FileProperties(False, log.properties.size, log.properties.modified, None, "", log)
+
+    def read(self, client: BatchClient, file: FileProperties, start: int, end: int) -> bytes:
+        """Read a range from wherever `file` was found."""
+        if file.uploaded and isinstance(self.owner, Task):
+            return Uploads(client, self.owner).read(self.path, file.uploaded, start, end)
+        return read_range(client, self.owner.subject, self.path, start, end)
+
+    def stream(
+        self, client: BatchClient, file: FileProperties, part: tuple[int, int] | None
+    ) -> AbstractContextManager[Download]:
+        """Open it, or one range of it, wherever `file` was found."""
+        if file.uploaded and isinstance(self.owner, Task):
+            return Uploads(client, self.owner).stream(self.path, file.uploaded, *part or (0, file.size))
+        return client.stream(api_path(self.owner.subject, self.path), headers=range_header(*part) if part else {})
 
 
 def file_url(noun: str, path: str, /, **ids: str) -> str:

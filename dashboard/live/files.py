@@ -1,14 +1,17 @@
 """Reading one file on a node, and its text. `subject` is the path of a task or a node, such as `jobs/j1/tasks/t1`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import httpx
 
 from dashboard import batch
 from dashboard.batch import BatchClient, BatchError, Throttled, scrub
 from dashboard.batch.replies import parse_http_date
+from dashboard.live.uploads import UploadedLog
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]{0,40}[ -/]?[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -21,6 +24,8 @@ class FileProperties:
     modified: datetime | None
     created: datetime | None
     mode: str
+    # Set where the node no longer has the file, and the task's upload stands in for it.
+    uploaded: UploadedLog | None = None
 
 
 def api_path(subject: str, path: str) -> str:
@@ -80,9 +85,13 @@ def read_range(client: BatchClient, subject: str, path: str, start: int, end: in
 
 def tail(client: BatchClient, subject: str, path: str, max_bytes: int) -> str:
     """Read a file's end from a line's start, scrubbed. It takes two calls, and raises the client's errors."""
-    size = get_properties(client, subject, path).size
+    return tail_of(partial(read_range, client, subject, path), get_properties(client, subject, path).size, max_bytes)
+
+
+def tail_of(read: Callable[[int, int], bytes], size: int, max_bytes: int) -> str:
+    """Do as `tail` does, for anything of this size whose ranges `read` gives."""
     start = max(0, size - max_bytes)
-    content = read_range(client, subject, path, start, size)
+    content = read(start, size)
     return readable(content[first_whole_line(content) if start else 0 :])
 
 

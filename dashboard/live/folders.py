@@ -4,10 +4,12 @@ from datetime import datetime
 
 from dashboard.base.paging import BadQuery
 from dashboard.base.times import parse_time
-from dashboard.batch import BatchClient, literal
+from dashboard.batch import BatchClient, BatchError, literal
 from dashboard.live.file_refs import FileRef
 from dashboard.live.lists import LiveItem, LiveList, live_items, natural_key
 from dashboard.live.reads import cached_read, read_all
+from dashboard.live.uploaded_files import uploaded_logs
+from dashboard.live.uploads import UploadedLog, task_that_lost
 from dashboard.mirror.models import Resource
 from dashboard.mirror.parse import Object
 
@@ -21,7 +23,10 @@ def is_recursive(text: object) -> bool:
 
 
 def read_folder(folder: FileRef, recursive: bool = False) -> list[LiveItem]:
-    """List a folder, its subfolders first. The caller checks that an operator is asking."""
+    """List a folder, its subfolders first, or the uploaded logs of a task whose files are lost.
+
+    The caller checks that an operator is asking.
+    """
     folder.require_owner()
     subject = folder.owner.subject
 
@@ -29,7 +34,12 @@ def read_folder(folder: FileRef, recursive: bool = False) -> list[LiveItem]:
         rows = live_items(map(_entry, list_folder(client, subject, folder.path, recursive)))
         return sorted(rows, key=lambda row: (not (row["is_directory"] or recursive), natural_key(row["name"])))
 
-    return cached_read(folder.owner.account, ("folder", subject, folder.path, recursive), read, SHARED_SECONDS)
+    try:
+        return cached_read(folder.owner.account, ("folder", subject, folder.path, recursive), read, SHARED_SECONDS)
+    except BatchError as error:
+        if folder.path or not (task := task_that_lost(folder.owner, error)):
+            raise
+        return live_items(_uploaded_entry(path, log) for path, log in uploaded_logs(task, error).items())
 
 
 def list_folder(client: BatchClient, subject: str, folder: str, recursive: bool = False) -> list[Object]:
@@ -66,6 +76,15 @@ def _entry(item: Object) -> Object:
     }
 
 
+def _uploaded_entry(path: str, log: UploadedLog) -> Object:
+    return _entry({"name": path}) | {
+        "content_length": log.properties.size,
+        "last_modified": log.properties.modified,
+        "uploaded_to": log.url,
+        "upload_warning": log.doubt or None,
+    }
+
+
 FILES = LiveList(
     noun="file",
     owner=Resource,
@@ -79,6 +98,8 @@ FILES = LiveList(
         "creation_time": datetime,
         "content_type": str,
         "file_mode": str,
+        "uploaded_to": str,
+        "upload_warning": str,
     },
     searched=("name",),
     filters=("is_directory",),

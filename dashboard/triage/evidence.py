@@ -17,10 +17,12 @@ from dashboard.base.crypto import encrypt, fingerprint
 from dashboard.base.times import parse_time
 from dashboard.batch import BatchError
 from dashboard.live.files import tail
-from dashboard.mirror.models import Node, Resource
+from dashboard.live.uploads import FILES_LOST, Uploads
+from dashboard.mirror.models import Node, Resource, Task
 from dashboard.triage.exit_codes import Cause, cause_of
 from dashboard.triage.failures.excerpt import excerpt, more_telling, states_cause
 from dashboard.triage.models import Evidence
+from dashboard.triage.uploaded_logs import uploaded_tail
 
 TASK, START_TASK, PREPARATION = "Task", "Start task", "Preparation task"
 # A cause can come long before the end, and a long range takes no more calls than a short one.
@@ -44,7 +46,10 @@ _MISSED = {
     "tasknotfound": "The task had been deleted before Batchdeck could read it.",
     "jobnotfound": "The job had been deleted before Batchdeck could read it.",
     "filenotfound": "The file was not on the node when Batchdeck looked.",
+    "nodenotready": "The node was not answering when Batchdeck asked.",
 }
+# The reasons for which a task's uploaded log can make up.
+LOST = sorted(_MISSED[code] for code in FILES_LOST)
 
 
 class ReadLimitReached(Exception):
@@ -63,10 +68,13 @@ class Collector:
         self.allowance = max(1, min(MAX_READS_PER_MINUTE, int(settings.CALLS_PER_MINUTE * READS_PER_BUDGETED_CALL)))
         self.allowance -= lately.aggregate(files=Sum("files_read", default=0))["files"]
 
-    def read(self, subject: str, source: str, failed_at: datetime, exit_code: int | None, path: str) -> Evidence:
+    def read(
+        self, subject: str, source: str, failed_at: datetime, exit_code: int | None, path: str, task: Task | None = None
+    ) -> Evidence:
         """Return the stored evidence of this failure, reading it from Azure if there is none.
 
         Where `path` is a stderr.txt that states no cause, the stdout.txt beside it is kept if that says more.
+        Where the files of `task` are lost, a log that it uploaded is kept.
         """
         identity = {"subject": subject, "source": source, "failed_at": failed_at}
         if stored := self.account.evidence.filter(**identity).first():
@@ -82,6 +90,8 @@ class Collector:
             evidence.files_read = 2
             if more_telling(stdout, than=text):
                 text, evidence.path = stdout, stdout_path
+        if task and evidence.missed in LOST and self.account.storage_accounts:
+            text = self._uploaded(task, evidence)
         if not evidence.missed:
             evidence.encrypted_text = encrypt(excerpt(text))
         evidence.save()
@@ -94,11 +104,27 @@ class Collector:
             with connected(self.account, Share.EVIDENCE, prepay=2, wait=wait) as client:
                 return tail(client, subject, path, MAX_BYTES), ""
         except BatchError as error:
-            # A fault of the whole account passes. One of this file would come back for ever, and block the rest.
-            passing = error.cause == "service" and _first_fault(self.account, f"{subject}/{path}")
-            if passing or error.cause not in ("refused", "service"):
-                raise
+            self._raise_if_passing(error, f"{subject}/{path}")
             return "", _MISSED.get(error.code.lower(), f"Azure would not give it to Batchdeck. {error}")
+
+    def _uploaded(self, task: Task, evidence: Evidence) -> str:
+        """Return the end of the task's uploaded log and make that the evidence's file, or add why it cannot be had."""
+        self.allowance -= 1
+        evidence.files_read += 1
+        try:
+            with connected(self.account, Share.EVIDENCE, wait=True) as client:
+                text, evidence.path = uploaded_tail(Uploads(client, task), evidence.path, MAX_BYTES)
+        except BatchError as error:
+            self._raise_if_passing(error, evidence.subject)
+            evidence.missed = f"{evidence.missed} {error}".strip()
+            return ""
+        evidence.missed = ""
+        return text
+
+    def _raise_if_passing(self, error: BatchError, file: str) -> None:
+        # A fault of the whole account passes. One of this file would come back for ever, and block the rest.
+        if error.cause not in ("refused", "service") or (error.cause == "service" and _first_fault(self.account, file)):
+            raise error
 
 
 def _first_fault(account: Account, file: str) -> bool:

@@ -177,6 +177,7 @@ _settings = [
     path("accounts/discover/", discover.discover, name="connection-discover"),
     path("accounts/<str:account>/test/", accounts.test_connection, name="connection-test"),
     path("accounts/<str:account>/credentials/", accounts.replace_credentials, name="connection-credentials"),
+    path("accounts/<str:account>/storage/", accounts.allow_storage, name="connection-storage"),
     path("accounts/<str:account>/remove/", accounts.remove, name="connection-remove"),
     *(
         path(f"accounts/<str:account>/{verb}/", accounts.switch, {"verb": verb}, name=f"connection-{verb}")

@@ -4,10 +4,17 @@ import { Log, bytes } from "./live_log.js";
 const QUICK_MS = 2000;
 const SLOW_MS = 8000;
 
+function link(text, url, role) {
+  const element = Object.assign(document.createElement("a"), { textContent: text, href: url });
+  element.dataset[role] = "";
+  return element;
+}
+
 class FileViewer extends HTMLElement {
   // Everything about the file that is open. An answer for an earlier one is dropped.
   #file;
   #timer;
+  #showsUploads = false;
 
   #part = (name) => this.querySelector(`[data-${name}]`);
 
@@ -33,9 +40,24 @@ class FileViewer extends HTMLElement {
     if (more) this.#fill(more);
     if (!tab || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
+    this.#choose(tab);
+  }
+
+  #choose(tab) {
     for (const each of this.querySelectorAll("[data-file]")) each.removeAttribute("aria-current");
     tab.setAttribute("aria-current", "true");
     this.#open(tab.getAttribute("href"));
+  }
+
+  // Once the node's files prove to be lost, the tabs become the logs that the task uploaded.
+  #offer(logs) {
+    const tabs = this.querySelector(".chips");
+    if (!tabs || !logs?.length || this.#showsUploads) return;
+    this.#showsUploads = true;
+    tabs.replaceChildren(...logs.map(({ name, url }) => link(name, url, "file")));
+    const current = [...tabs.children].find((tab) => tab.getAttribute("href") === this.#file.url);
+    if (current) current.setAttribute("aria-current", "true");
+    else this.#choose(tabs.firstElementChild);
   }
 
   #open(url) {
@@ -43,7 +65,7 @@ class FileViewer extends HTMLElement {
     this.#file.log.filter(this.#part("find").value);
     this.#part("download").href = `${url}?download`;
     this.#part("log").hidden = true;
-    this.#part("status").textContent = "";
+    this.#part("status").textContent = this.#part("source").textContent = "";
     this.#say("Reading it from the node…");
     this.#poll();
   }
@@ -58,8 +80,9 @@ class FileViewer extends HTMLElement {
       answer = { detail: "Batchdeck did not send the file." };
     }
     file.ticket = answer.ticket ?? file.ticket;
+    if (file === this.#file) this.#offer(answer.uploaded_logs);
     if (file !== this.#file) return null;
-    if (answer.detail) this.#say(answer.detail, true);
+    if (answer.detail) this.#say(answer.detail, true, answer.allow_url);
     return answer;
   }
 
@@ -95,7 +118,9 @@ class FileViewer extends HTMLElement {
     Object.assign(file, { size: chunk.size, modified: chunk.modified, binary: !chunk.is_text });
     box.hidden = file.binary || !chunk.size;
     if (file.binary) this.#say("This is not UTF-8 text. It may be a binary file, or UTF-16. Download it to open it.");
+    else if (chunk.upload_warning) this.#say(chunk.upload_warning, true);
     else this.#say(chunk.size ? "" : "This file is empty.");
+    this.#part("source").textContent = chunk.uploaded_to ? `Uploaded copy: ${chunk.uploaded_to}` : "";
     if (!file.binary) file.log.append(chunk);
     if (atEnd) {
       file.log.dropOldest();
@@ -116,13 +141,15 @@ class FileViewer extends HTMLElement {
     // Earlier lines appear above the ones being read, which stay where they are.
     if (button.value === "bottom") box.scrollTop = box.scrollHeight - fromEnd;
     box.focus({ preventScroll: true });
-    this.#say("");
+    this.#say(chunk.upload_warning ?? "", true);
     this.#report();
   }
 
-  #say(text, failed = false) {
+  #say(text, failed = false, allowUrl = "") {
     const notice = this.#part("notice");
-    if (notice.textContent !== text) notice.textContent = text;
+    if (notice.firstChild?.textContent !== text) {
+      notice.replaceChildren(text, ...(allowUrl ? [" ", link("Allow it", allowUrl, "dialog")] : []));
+    }
     notice.hidden = !text;
     notice.classList.toggle("wait", failed);
   }

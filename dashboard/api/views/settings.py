@@ -20,6 +20,7 @@ from dashboard.accounts.switches import set_switch
 from dashboard.api.permissions import ManagesDashboard
 from dashboard.api.serializers.settings import AccountSettingsSerializer, AccountSwitchesSerializer, SystemSerializer
 from dashboard.api.views.base import ApiView, ApiViewSet, ListView
+from dashboard.triage.failures.lost_output import allow_uploaded_logs
 from dashboard.upkeep.health import account_health, system_health
 
 
@@ -81,11 +82,16 @@ class AccountSettingsViewSet(mixins.ListModelMixin, ApiViewSet):
         return account_health(self.access)
 
     @extend_schema(
-        "settings.switch", summary="Pause an account's polling, or make it read-only", request=AccountSwitchesSerializer
+        "settings.switch",
+        summary="Pause an account's polling, make it read-only, or allow storage accounts",
+        request=AccountSwitchesSerializer,
     )
     def partial_update(self, request: Request, **route: Any) -> Response:
-        account, given = self.account, AccountSwitchesSerializer(data=request.data)
+        account = self.account
+        given = AccountSwitchesSerializer(data=request.data, context={"account": account})
         given.is_valid(raise_exception=True)
+        if (urls := given.validated_data.pop("storage_accounts", None)) is not None:
+            allow_uploaded_logs(account, urls, actor=self.access.name)
         for switch, on in given.validated_data.items():
             set_switch(account, switch, on, actor=self.access.name)
         return Response(self.get_serializer(account_health(self.access, pk=account.pk)[0]).data)

@@ -13,6 +13,7 @@ from dashboard.batch import Throttled
 from dashboard.mirror.models import Job, Node, Task
 from dashboard.triage.evidence import NODE_GONE, TASK, Collector
 from dashboard.triage.failures.group import regroup
+from dashboard.triage.failures.lost_output import may_have_uploads
 from dashboard.triage.failures.signature import error_line, masked
 from dashboard.triage.models import Failure, FailureGroup
 
@@ -80,7 +81,7 @@ def _mark_unreadable(job: Job) -> None:
     _unread(job).filter(failed_at__lt=too_old).update(missed=TOO_OLD)
     pool = job.account.pools.living().filter(key=job.pool_key).select_related("poll").first()
     listed_at = (hasattr(pool, "poll") and pool.poll.synced_at) if pool else timezone.now()
-    if listed_at:
+    if listed_at and not may_have_uploads(job):
         there = Node.objects.living().filter(pool=pool.pk if pool else 0, key=Lower(OuterRef("node_name")))
         # A node that joined after the last listing is not gone.
         earlier = _unread(job).filter(pool_name__iexact=job.pool_key, failed_at__lt=listed_at - timedelta(minutes=15))
@@ -89,13 +90,13 @@ def _mark_unreadable(job: Job) -> None:
 
 def _read(collector: Collector, job: Job, failure: Failure) -> None:
     row = Failure.objects.filter(pk=failure.pk)
-    task = Task.objects.filter(pk=failure.task_pk, digest=failure.task_digest).only("name", "job").first()
+    task = Task.objects.filter(pk=failure.task_pk, digest=failure.task_digest).first()
     if task is None:
         row.update(missed="The task was rerun before Batchdeck could read it.")
         return
     task.job = job
     path = "fileuploaderr.txt" if failure.failure_code.lower().startswith("fileupload") else "stderr.txt"
-    evidence = collector.read(task.subject, TASK, failure.failed_at, failure.exit_code, path)
+    evidence = collector.read(task.subject, TASK, failure.failed_at, failure.exit_code, path, task)
     line = masked(error_line(evidence.text), task.name).encode()
     pattern = None if evidence.missed else int.from_bytes(blake2b(line, digest_size=8).digest(), signed=True)
     row.update(pattern=pattern, evidence_pk=evidence.pk, missed=evidence.missed)

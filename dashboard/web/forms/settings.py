@@ -6,12 +6,15 @@ from typing import Any
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 
 from dashboard.access.groups import MAX_GROUP_LENGTH
 from dashboard.access.models import Role, User
 from dashboard.access.people import check_new_name
 from dashboard.access.tokens import highest_role
 from dashboard.accounts.models import Account
+from dashboard.accounts.storage import parse_storage_accounts
+from dashboard.batch import scrub
 
 _ROLES = [(role.label, role.label.capitalize()) for role in Role]
 _ROLES_EXPLAINED = "Viewers see states and errors. Operators also run the fleet. Admins also create, edit and delete."
@@ -142,3 +145,21 @@ class TypedNameForm(forms.Form):
 
 class ReasonForm(forms.Form):
     reason = forms.CharField(max_length=1000, required=False, help_text="Optional. It goes in the audit trail.")
+
+
+class StorageAccountsForm(forms.Form):
+    storage_accounts = forms.CharField(
+        required=False,
+        max_length=30_000,
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false", "autocapitalize": "off"}),
+        help_text="One on each line: a name, or an endpoint such as https://name.blob.core.windows.net.",
+    )
+
+    def __init__(self, posted: QueryDict | None, *, account: Account) -> None:
+        # A refused form shows what was typed, and that may be a URL with its signature.
+        typed = None if posted is None else {"storage_accounts": scrub(posted.get("storage_accounts", ""))}
+        super().__init__(typed, initial={"storage_accounts": "\n".join(account.storage_accounts)})
+        self.account = account
+
+    def clean_storage_accounts(self) -> list[str]:
+        return parse_storage_accounts(self.account, self.cleaned_data["storage_accounts"].replace(",", " ").split())

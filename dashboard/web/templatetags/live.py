@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 
 from dashboard.live.file_refs import FileRef
+from dashboard.mirror.engines import Engine, engine_of
 from dashboard.mirror.models import Node, Task
 from dashboard.web.components.live_cells import dialog_url
 
@@ -15,11 +16,13 @@ _OUTPUT = ("stdout.txt", "stderr.txt")
 
 @register.inclusion_tag("live/output.html")
 def task_output(task: Task) -> dict[str, Any]:
-    """Show a task's output. A failed one opens on its stderr, and any other on its stdout."""
+    """Show a task's output. A failed one opens on its stderr, and any other on its stdout, as does Nextflow's."""
     if FileRef(task).owner_is_gone or not task.node_name or task.state == "active":
         return {}
     names = [*_OUTPUT, *(["fileuploaderr.txt"] if task.failure_code.startswith("FileUpload") else [])]
-    return _output("Output", task, names, task.failed, task.start_time)
+    shown = _output("Output", task, names, task.failed, task.start_time)
+    # Nextflow sends all that a task writes to stdout.
+    return shown | {"file_ref": shown["file_refs"][0]} if engine_of(task.job) is Engine.NEXTFLOW else shown
 
 
 @register.inclusion_tag("live/output.html")

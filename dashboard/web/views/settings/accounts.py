@@ -16,11 +16,12 @@ from dashboard.accounts.models import Account
 from dashboard.accounts.remove import remove_account
 from dashboard.accounts.switches import Switch, set_switch
 from dashboard.base.words import span
+from dashboard.triage.failures.lost_output import allow_uploaded_logs
 from dashboard.upkeep.health import account_health
 from dashboard.upkeep.losses import losses
 from dashboard.web.components.dialogs import form_dialog, posted, settings_frame
 from dashboard.web.components.frame import HtmxRequest, Shows, show
-from dashboard.web.forms.settings import ReasonForm, TypedNameForm, save_if_valid
+from dashboard.web.forms.settings import ReasonForm, StorageAccountsForm, TypedNameForm, save_if_valid
 
 _WHILE_PAUSED = "No new problem is noticed and no new action taken. Those under way finish."
 # The last part of the address: the switch, where it goes, the button, and what will happen.
@@ -77,6 +78,21 @@ def replace_credentials(request: HtmxRequest, account: str) -> HttpResponse:
         button="Check and save",
         back="connection-list",
         done=f"{changed.name} now uses the new credentials.",
+    )
+
+
+def allow_storage(request: HtmxRequest, account: str) -> HttpResponse:
+    access, changed = _managed(request, account)
+    return form_dialog(
+        request,
+        StorageAccountsForm(posted(request), account=changed),
+        lambda given: allow_uploaded_logs(changed, given["storage_accounts"], actor=access.name),
+        heading=f"Uploaded logs of {changed.name}",
+        text="When a task's node is gone, Batchdeck reads the log that the task uploaded, with the task's SAS or this "
+        "account's Entra ID identity. It contacts only the storage accounts listed here.",
+        button="Save",
+        back="connection-list",
+        done=f"The storage accounts of {changed.name} have been saved.",
     )
 
 
