@@ -13,7 +13,7 @@ from dashboard.simulator.account import Account
 from dashboard.simulator.errors import ServiceError
 from dashboard.simulator.formats import http_date
 from dashboard.simulator.record import Exchange
-from dashboard.simulator.routes import management, prices
+from dashboard.simulator.routes import management, prices, storage
 from dashboard.simulator.service.auth import authenticate
 from dashboard.simulator.service.messages import BATCH_ROUTES, VERSIONS, Handler, Request, Response, ServerCache, entity
 
@@ -83,6 +83,8 @@ class FrontEnd:
         try:
             if (fault := faults.take("refuse", exchange)) and fault.error:
                 return _refuse(request, fault.error)
+            if self.account.serves_storage and exchange.path.startswith("/storage/"):
+                return storage.get_blob(request)
             reply = _route(request, OTHER_ROUTES) or self._batch(request)
         except ServiceError as error:
             return _refuse(request, error)

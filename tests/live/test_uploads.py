@@ -13,6 +13,8 @@ from django.db.models import F
 from dashboard.accounts import connect
 from dashboard.audit.models import Entry
 from dashboard.batch import network
+from dashboard.simulator import Outcome
+from dashboard.simulator.engines import Nextflow, Step
 from dashboard.triage.collect import collect
 from dashboard.triage.failures import lost_output
 from dashboard.triage.models import FailureGroup
@@ -325,3 +327,16 @@ def test_a_job_that_uploads_nothing_is_soon_left_alone(allowed, fail, azure, los
     [group] = groups(account)
     assert (group.readable, account.evidence.count()) == (0, 5)
     assert group.coverage == "No error output was kept. The node had left the pool before Batchdeck could read it."
+
+
+def test_the_simulator_can_serve_nextflows_logs(azure, allow, account, sync):
+    azure.clock.freeze()
+    azure.serves_storage = True
+    allow(azure.storage_url)
+    run = Nextflow(azure, [Step("align", "ALIGN", 60, delay=1)], nodes=1)
+    run.outcome = lambda step: Outcome(1, ERROR)
+    azure.clock.advance(1800)
+    azure.pools[run.pool.id].remove()
+    sync()
+    [group] = groups(account)
+    assert (group.line, group.sample.path.rpartition("/")[2]) == (ERROR.strip(), ".command.log")

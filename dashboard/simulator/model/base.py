@@ -88,6 +88,11 @@ class BaseAccount:
         self.timings = Timings()
         self.url = "http://127.0.0.1"
         self.applications: ById[Json] = ById("Application")
+        self.serves_storage = False  # Whether `storage_url` stands in for the storage accounts of `outputFiles`.
+
+    @property
+    def storage_url(self) -> str:
+        return f"{self.url}/storage"
 
     def new_guid(self) -> str:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))

@@ -29,18 +29,23 @@ def _of_run(node: Node, directory: str, run: SideTaskRun) -> Tree:
     return _streams(node, directory, f"Preparing the node\n{said.stdout}", said.stderr, run.started, until)
 
 
-def _of_task(node: Node, task: Task) -> Tree:
-    if task.started is None or task.node is not node:
-        return {}
-    script, until = task.definition.script, task.ended or node.timeline.now
+def output_of(task: Task) -> tuple[str, str]:
+    """Return the stdout and stderr that a task has written so far."""
+    script, until = task.definition.script, task.ended or task.job.timeline.now
     lines = (script.stdout(task) if callable(script.stdout) else script.stdout).splitlines(keepends=True)
     if task.result != "success":
         seconds = script.seconds_of(task)
-        share = (until - task.started) / ((seconds if seconds < math.inf else _ENDLESS_TASK_PACE) or 1)
+        share = (until - (task.started or until)) / ((seconds if seconds < math.inf else _ENDLESS_TASK_PACE) or 1)
         # The last line is the one that says it went well.
         lines = lines[: min(int(share * len(lines)) + 1, max(len(lines) - 1, 1))]
     out, err = (task.outcome.stdout, task.outcome.stderr) if task.outcome else ("", "")
-    return _streams(node, task.job.directory(task.id), "".join(lines) + out, err, task.started, until)
+    return "".join(lines) + out, err
+
+
+def _of_task(node: Node, task: Task) -> Tree:
+    if task.started is None or task.node is not node:
+        return {}
+    return _streams(node, task.job.directory(task.id), *output_of(task), task.started, task.ended or node.timeline.now)
 
 
 def tree_of(node: Node, *, jobs: Iterable[Job] = (), task: Task | None = None) -> Tree:

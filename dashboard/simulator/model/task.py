@@ -1,5 +1,6 @@
 """A task. There can be a million, so what tasks share lives in one `SharedDefinition`."""
 
+import json
 import math
 import re
 from abc import ABC, abstractmethod
@@ -237,6 +238,9 @@ class Task:
             **definition.props,
             "executionInfo": self.execution_info(),
         }
+        if "outputFiles" in fields and (account := definition.job.account).serves_storage:
+            uploads = json.dumps(fields["outputFiles"])
+            fields["outputFiles"] = json.loads(re.sub(r"https://\w+\.blob\.[\w.]+", account.storage_url, uploads))
         if self.previous:
             fields["previousState"], fields["previousStateTransitionTime"] = self.previous, iso(self.previous_since)
         if self.node:
