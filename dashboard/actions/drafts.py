@@ -11,7 +11,7 @@ from dashboard.actions.models import Draft, Operation, State
 from dashboard.actions.parameters import WITHHELD, Values
 from dashboard.actions.serializers.pools import FORMULA
 from dashboard.base.crypto import encrypt
-from dashboard.batch.scrubbing import MASK, scrub, scrub_value
+from dashboard.batch.scrubbing import MASK, is_secret_name, scrub
 from dashboard.mirror.redact import HIDDEN, is_secret, scrub_formula
 
 KEPT_FOR = timedelta(hours=24)
@@ -43,7 +43,7 @@ def without_secrets(value: Any, name: str = "", *, secret: bool = False) -> Any:
     if isinstance(value, dict):
         # An environment variable or a header is told by its own name.
         label = next((str(inner) for key, inner in value.items() if key.lower() == "name"), "")
-        named = scrub_value(label, "") == MASK
+        named = is_secret_name(label)
         return {
             key: without_secrets(inner, key, secret=secret or (named and key.lower() == "value"))
             for key, inner in value.items()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dashboard.live.file_refs import FileRef
-from dashboard.live.files import first_whole_line, is_text, readable
+from dashboard.live.files import CONTEXT_BYTES, first_whole_line, is_text, readable
 from dashboard.live.reads import cached_read
 
 CHUNK_BYTES = 128 * 1024
@@ -29,10 +29,9 @@ def read_end(file_ref: FileRef, size: int, after: int | None) -> TextChunk:
     if not is_text(content):
         return TextChunk(size, size, "", is_text=False)
     continues = after is not None and start <= after <= size
-    skipped = (after or 0) - start if continues else first_whole_line(content) if start else 0
-    lines, line_break, unfinished = content[skipped:].rpartition(b"\n")
-    start += skipped
-    return TextChunk(start, start + len(lines + line_break), readable(lines + line_break), readable(unfinished))
+    skipped = (after or 0) - start if continues else _first_shown(content) if start else 0
+    whole = max(skipped, content.rfind(b"\n") + 1)
+    return TextChunk(start + skipped, start + whole, readable(content[:whole], skipped), readable(content, whole))
 
 
 def read_first(file_ref: FileRef, start: int, end: int) -> TextChunk:
@@ -47,8 +46,13 @@ def read_last(file_ref: FileRef, start: int, end: int) -> TextChunk:
     """Read the last chunk of a range that the viewer has not shown."""
     first = max(start, end - CHUNK_BYTES)
     content = _bytes(file_ref, "part", first, end)
-    skipped = first_whole_line(content) if first > start else 0
-    return TextChunk(first + skipped, end, readable(content[skipped:]))
+    skipped = _first_shown(content) if first > start else 0
+    return TextChunk(first + skipped, end, readable(content, skipped))
+
+
+def _first_shown(content: bytes) -> int:
+    """Find where to start in a chunk that was cut out. Within one long line, its start serves only as context."""
+    return first_whole_line(content) or min(CONTEXT_BYTES, len(content) // 2)
 
 
 def _bytes(file_ref: FileRef, which: str, start: int, end: int) -> bytes:

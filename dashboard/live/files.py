@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from os.path import commonprefix
 
 import httpx
 
@@ -12,6 +13,9 @@ from dashboard import batch
 from dashboard.batch import BatchClient, BatchError, Throttled, scrub
 from dashboard.batch.replies import parse_http_date
 from dashboard.live.uploads import UploadedLog
+
+# How far before a cut the start of a secret is looked for.
+CONTEXT_BYTES = 4096
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-?]{0,40}[ -/]?[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -91,12 +95,24 @@ def tail(client: BatchClient, subject: str, path: str, max_bytes: int) -> str:
 def tail_of(read: Callable[[int, int], bytes], size: int, max_bytes: int) -> str:
     """Do as `tail` does, for anything of this size whose ranges `read` gives."""
     start = max(0, size - max_bytes)
-    content = read(start, size)
-    return readable(content[first_whole_line(content) if start else 0 :])
+    lead = min(start, CONTEXT_BYTES)
+    content = read(start - lead, size)
+    return readable(content, lead + first_whole_line(content[lead:]) if start else 0)
 
 
-def readable(content: bytes) -> str:
-    """Decode it as a terminal would have left it, and mask its secrets."""
+def readable(content: bytes, skipped: int = 0) -> str:
+    """Decode it as a terminal would have left it, and mask its secrets.
+
+    The first `skipped` bytes are left out only afterwards: they can hold the name that betrays a secret.
+    """
+    if skipped >= len(content):
+        return ""
+    content, skipped = content[max(0, skipped - CONTEXT_BYTES) :], min(skipped, CONTEXT_BYTES)
+    text = _masked(content)
+    return text[len(commonprefix([_masked(content[:skipped]), text])) :]  # noqa: RUF071
+
+
+def _masked(content: bytes) -> str:
     lines = _TERMINAL_CODE.sub("", _decoded(content)).split("\n")
     # A progress bar draws over itself after each carriage return.
     drawn = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
@@ -114,7 +130,7 @@ def _decoded(content: bytes) -> str:
 
 
 def first_whole_line(content: bytes) -> int:
-    """Find where to start in part of a file: half a line could hold a secret without the name that betrays it."""
+    """Find where to start in part of a file. That is 0 if it is all one line."""
     return content.find(b"\n", 0, -1) + 1
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from dashboard.batch import scrub
+from dashboard.batch.scrubbing import is_secret_name, scrub
 
 HIDDEN = "(hidden)"
 MAX_TEXT_LENGTH = 16_384
@@ -78,6 +78,13 @@ def scrub_formula(text: str) -> str:
     return scrub(text)
 
 
+def _names_a_secret(label: str, listed_in: str, operator: bool) -> bool:
+    """Tell whether the value of an item of metadata, or of an error's detail, is hidden for its name."""
+    return is_secret_name(label) or (
+        listed_in in _ERROR_DETAILS and not operator and bool(_PRIVATE_DETAIL.search(label))
+    )
+
+
 def _redact(value: Any, name: str, parent: str, operator: bool, depth: int) -> Any:
     if depth > MAX_DEPTH or (name in _OPERATORS_ONLY and not operator):
         return HIDDEN
@@ -88,7 +95,7 @@ def _redact(value: Any, name: str, parent: str, operator: bool, depth: int) -> A
     if isinstance(value, list):
         return [_redact(item, name, parent, operator, depth + 1) for item in value]
     if isinstance(value, dict):
-        if name in _ERROR_DETAILS and not operator and _PRIVATE_DETAIL.search(str(value.get("name"))):
+        if "value" in value and _names_a_secret(str(value.get("name")), name, operator):
             value = value | {"value": HIDDEN}
         return {
             key.replace("\0", ""): _redact(item, key, name, operator, depth + 1)

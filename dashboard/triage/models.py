@@ -10,6 +10,7 @@ from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count
+from dashboard.batch import scrub
 from dashboard.mirror.models import Job, Task
 from dashboard.mirror.states import Status
 from dashboard.triage.exit_codes import Cause, cause_of, wrote_output
@@ -359,6 +360,7 @@ def last_id(subject: str) -> str:
 
 def _decrypted(encrypted: str) -> str:
     try:
-        return str(decrypt(encrypted)) if encrypted else ""
+        # Again, for what was stored before its kind of secret was known.
+        return scrub(str(decrypt(encrypted))) if encrypted else ""
     except DecryptionError as error:
         return f"({error})"

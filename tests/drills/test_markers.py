@@ -22,11 +22,12 @@ pytestmark = pytest.mark.embedded_only
 NEVER, OPERATORS = "m4rkerNever", "m4rkerOperators"
 MARKUP = """=cmd|' /C calc'!A0 <img src=x onerror=alert(1)>"><script>alert(2)</script>"""
 SIGNED = f"https://store.blob.core.windows.net/c/b?sv=2024-11-04&sig={NEVER}"
+PRINTED = f"""{SIGNED} ['mysql', '-p{NEVER}'] {{"type": "SecureString", "value": "{NEVER}"}} https://a/?code={NEVER}"""
 PAIRS = [{"name": "LEVEL", "value": NEVER}]
-METADATA = [{"name": MARKUP, "value": OPERATORS}]
+METADATA = [{"name": MARKUP, "value": OPERATORS}, {"name": "db-password", "value": NEVER}]
 REGISTRY = {"registryServer": "registry.example", "username": "puller", "password": NEVER}
 TASK = {
-    "commandLine": f"run {OPERATORS} --password {NEVER}",
+    "commandLine": f"run {OPERATORS} --password {NEVER} && sqlcmd -P {NEVER}",
     "environmentSettings": PAIRS,
     "resourceFiles": [{"httpUrl": SIGNED, "filePath": "a"}, {"storageContainerUrl": SIGNED}],
     "containerSettings": {"imageName": "image", "containerRunOptions": f"-v {OPERATORS}", "registry": REGISTRY},
@@ -62,12 +63,12 @@ JOB = {
 def planted(azure, account, sync, hook, caplog, workers_alive):
     caplog.set_level(logging.DEBUG)
     pool = azure.add_pool("p", dedicated=4, ago=7200, **POOL)
-    pool.fail_resize("AllocationFailed", MARKUP, dedicated=9, Reason=f"{MARKUP} {SIGNED}", ago=3600)
+    pool.fail_resize("AllocationFailed", MARKUP, dedicated=9, Reason=f"{MARKUP} {PRINTED}", ago=3600)
     pool.nodes.all()[0].make_unusable("Novel", MARKUP, Url=SIGNED, AccountKey=NEVER, ago=3600)
-    pool.nodes.all()[1].fail_start_task(1, f"{MARKUP} {OPERATORS} {SIGNED}", ago=3600)
+    pool.nodes.all()[1].fail_start_task(1, f"{MARKUP} {OPERATORS} {PRINTED}", ago=3600)
     azure.add_job("j", pool="p", ago=7200, **JOB)
     details = {"BlobSource": SIGNED, "CommandLine": OPERATORS, "Message": MARKUP}
-    failure = Outcome(1, f"{MARKUP} {OPERATORS} {SIGNED}", "Novel", f"{MARKUP} {SIGNED}", details)
+    failure = Outcome(1, f"{MARKUP} {OPERATORS} {PRINTED}", "Novel", f"{MARKUP} {PRINTED}", details)
     multi = {"numberOfInstances": 1, "coordinationCommandLine": OPERATORS}
     azure.add_tasks(
         "j",

@@ -119,6 +119,29 @@ def test_text_looks_as_a_terminal_would_leave_it():
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "it ran sqlcmd -S db -P QQQQQQQQ -d sales, all in one line",
+        "sqlcmd \\\n  -P QQQQQQQQ \\\n  -d sales\n",
+        '{\n "name": "DB_PASSWORD",\n "value": "QQQQQQQQ"\n}\n',
+    ],
+)
+def test_no_cut_shows_a_part_of_a_secret(text):
+    whole = text.replace("QQQQQQQQ", "[redacted]")
+    for cut in range(len(text)):
+        shown = readable(text.encode(), cut)
+        assert whole.endswith(shown)
+        assert "Q" not in shown
+        assert len(shown) >= len(text) - cut - len("QQQQQQQQ")
+
+
+def test_a_tail_that_starts_inside_a_secret_leaves_it_out(task, account):
+    task.write_file("log", "x" * 9000 + " mysql -pQQQQQQQQ failed")
+    with connected(account, Share.EVIDENCE) as client:
+        assert tail(client, "jobs/j1/tasks/t0", "log", 11) == " failed"
+
+
 def test_a_tail_starts_at_a_whole_line_and_says_what_is_missing(task, account):
     task.write_file("log", "password=hunter2!\nsig=abc123\nend\n")
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from dashboard.base.crypto import encrypt
 from dashboard.live.files import readable
+from dashboard.mirror.models import Pool
 from dashboard.simulator import Outcome
-from dashboard.triage.models import Evidence
+from dashboard.triage.models import Evidence, FailureGroup
 from tests.triage.conftest import HOUR, MINUTE
 
 HEAP = "Aligning\njava.lang.OutOfMemoryError: Java heap space\n"
@@ -70,3 +72,11 @@ def test_a_second_file_counts_against_the_budget(azure, fail, triage, sync, sett
 )
 def test_utf16_is_read_and_scrubbed(content):
     assert readable(content) == "Zugriff verweigert für pwd=[redacted]\nEnde\n"
+
+
+def test_what_was_stored_before_a_kind_of_secret_was_known_is_masked_when_shown():
+    stored, shown = "sqlcmd -P hunter2", "sqlcmd -P [redacted]"
+    pool = Pool(encrypted_properties=encrypt({"startTask": {"commandLine": stored}}))
+    assert Evidence(encrypted_text=encrypt(stored)).text == shown
+    assert FailureGroup(encrypted_line=encrypt(stored)).line == shown
+    assert pool.properties_for(operator=True) == {"startTask": {"commandLine": shown}}

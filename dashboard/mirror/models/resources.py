@@ -1,5 +1,6 @@
 """Azure's resources as last seen. `name` is Azure's id; `key` is that in lower case, since ids match without case."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -14,6 +15,7 @@ from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.base.times import latest_of, parse_duration
 from dashboard.base.urls import Query, reverse_cached, segment
 from dashboard.mirror.models.sources import derived, from_azure
+from dashboard.mirror.redact import redacted
 
 FINISHED_JOB_STATES = ("terminating", "completed", "deleting")
 USABLE_NODE_STATES = ("idle", "running")
@@ -114,12 +116,11 @@ class DescribedResource(Resource):
         abstract = True
 
     def properties_for(self, *, operator: bool) -> dict[str, Any]:
-        try:
-            shown: dict[str, Any] = (
-                decrypt(self.encrypted_properties) if operator and self.encrypted_properties else self.properties
-            )
-        except DecryptionError:
-            shown = self.properties
+        shown: dict[str, Any] = self.properties
+        if operator and self.encrypted_properties:
+            with suppress(DecryptionError):
+                # Again: a row that does not change may be older than the knowledge of its kind of secret.
+                shown = redacted(decrypt(self.encrypted_properties), operator=True)
         return shown
 
     def duration(self, name: str) -> timedelta | None:
