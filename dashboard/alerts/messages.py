@@ -127,7 +127,7 @@ def _fault(batch: list[Notification]) -> str:
     parts = []
     if batch[0].event == Event.REMINDER:
         parts.append(f"Nobody has acknowledged this in {span(timezone.now() - first.opened_at)}.")
-    if size > 1:
+    if size > 1 and not (len(roots) == 1 and first.speaks_for_all):
         peers = followers.filter(rule=first.rule).order_by("-rank", "pk").select_related("account")[:MAX_NAMES]
         how = "have the same fault" if len(roots) == 1 else "are affected, and their causes may differ"
         parts.append(f"{count(size, first.subject_kind)} {how}: {_names([*roots, *peers], size)}.")

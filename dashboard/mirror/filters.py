@@ -133,7 +133,7 @@ class TaskFilterSet(ResourceFilterSet):
     )
     exit_code = IntegerFilter(method="with_exit_code", min_value=-(2**32), max_value=2**32)
     failure_code = filters.CharFilter(lookup_expr="iexact")
-    node_id = filters.CharFilter(method="on_node")
+    node_id = filters.CharFilter(method="on_node", help_text="One node, or several separated by commas.")
     retried = ConditionFilter(Q(retry_count__gt=0))
 
     # Only those that an index serves: any other order would sort a million rows for each page.
@@ -143,9 +143,9 @@ class TaskFilterSet(ResourceFilterSet):
         """Filter by exit code. Only codes above zero are indexed, and SQLite has to be told that this is one."""
         return rows.filter(Q(exit_code__gt=0) if code > 0 else Q(), exit_code=code)
 
-    def on_node(self, rows: QuerySet[Task], name: str, node_name: str) -> QuerySet[Task]:
+    def on_node(self, rows: QuerySet[Task], name: str, nodes: str) -> QuerySet[Task]:
         """Filter by node in a subquery, or SQLite would read each of the job's rows to look at its node."""
-        return rows.filter(pk__in=Task.objects.filter(node_name=node_name).values("pk"))
+        return rows.filter(pk__in=Task.objects.filter(node_name__in=nodes.split(",")).values("pk"))
 
 
 class ScheduleFilterSet(ResourceFilterSet):

@@ -106,6 +106,11 @@ class Incident(models.Model):
         return bool(self.fold) and not self.caused_by_id
 
     @property
+    def speaks_for_all(self) -> bool:
+        """Whether its sentence and remedies cover its whole fold, as those about a pool's bad nodes do."""
+        return self.subject_kind == "node"
+
+    @property
     def fold_size(self) -> str:
         """The size of the fold that it leads, such as "500 pools". Empty if it leads none."""
         return count(self.peers + 1, self.subject_kind) if self.peers else ""

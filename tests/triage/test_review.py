@@ -174,8 +174,8 @@ def test_a_pass_skips_jobs_that_have_not_moved_and_writes_nothing(add_account, s
     assert all(sql.startswith("SELECT") for sql in statements)
     # All that is left is the index of tasks with several slots, and the last few tasks of each suspect node.
     of_tasks = [sql for sql in statements if "mirror_task" in sql and '"required_slots" > 1' not in sql]
-    assert all('"node_name" = ' in sql and sql.endswith("LIMIT 20") for sql in of_tasks)
-    assert len(statements) <= 26
+    assert [sql for sql in of_tasks if not ('"node_name" = ' in sql and " LIMIT " in sql)] == []
+    assert len(statements) <= 27
 
 
 def test_old_evidence_and_resolved_incidents_are_forgotten(azure, account, triage, later, settings):

@@ -4,6 +4,7 @@ from typing import Any
 
 from dashboard.accounts.models import Account
 from dashboard.mirror.models import Job, Node, Poll, Pool, Schedule
+from dashboard.triage.bad_nodes.judge import NODE_RULE, suspects
 from dashboard.triage.context import RuleContext
 from dashboard.triage.rule import Rule, Subjects
 from dashboard.triage.rules import (
@@ -27,9 +28,7 @@ ACCOUNT = Subjects[Account](lambda context: [context.account], (_POOLS, _JOBS))
 POOLS = Subjects[Pool](lambda context: context.living_pools, (_POOLS,))
 ALL_POOLS = Subjects[Pool](lambda context: context.pools.values(), (_POOLS,))
 POOLS_BY_NODES = Subjects(POOLS.rows, (_POOLS,), RuleContext.nodes_known)
-SUSPECT_NODES = Subjects[Node](
-    failing_nodes.suspects, (_POOLS, _JOBS), lambda context, node: context.nodes_known(node.pool)
-)
+SUSPECT_NODES = Subjects[Node](suspects, (_POOLS, _JOBS), lambda context, node: context.nodes_known(node.pool))
 JOBS = Subjects[Job](lambda context: context.jobs, (_JOBS,))
 JOBS_BY_TASKS = Subjects[Job](lambda context: context.unfinished_jobs, (_POOLS, _JOBS), RuleContext.tasks_known)
 ALL_JOBS_BY_TASKS = Subjects(JOBS.rows, (_JOBS,), RuleContext.tasks_known)
@@ -51,7 +50,7 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule("tasks-too-large", "Tasks too large", JOBS_BY_TASKS, unrunnable.tasks_too_large),
     Rule("tasks-blocked", "Tasks blocked", JOBS_BY_TASKS, unrunnable.tasks_blocked),
     Rule("job-preparation-failed", "Preparation failed", JOBS_BY_TASKS, unrunnable.preparation_failed),
-    Rule(failing_nodes.NODE_RULE, "Node fails its tasks", SUSPECT_NODES, failing_nodes.node_failing_tasks),
+    Rule(NODE_RULE, "Node fails its tasks", SUSPECT_NODES, failing_nodes.node_failing_tasks),
     Rule("tasks-failing", "Tasks failing", ALL_JOBS_BY_TASKS, failing.tasks_failing),
     Rule("tasks-stuck", "Tasks probably stuck", JOBS_BY_TASKS, stuck_tasks.tasks_stuck),
     Rule("job-waiting", "Job is waiting", JOBS_BY_TASKS, waiting.job_waiting),

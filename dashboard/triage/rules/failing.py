@@ -10,12 +10,12 @@ from django.utils.text import capfirst
 
 from dashboard.base.words import count
 from dashboard.mirror.models import Job
+from dashboard.triage.bad_nodes.jobs import nodes_to_blame
 from dashboard.triage.context import AFTERMATH, STILL_NEWS, RuleContext
 from dashboard.triage.exit_codes import wrote_output
 from dashboard.triage.models import FailureGroup, Severity
 from dashboard.triage.remedy import Remedy, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.failing_nodes import nodes_to_blame
 from dashboard.triage.wording import share
 
 MIN_FAILURES = 5
@@ -38,7 +38,7 @@ def latest_outcomes(job: Job) -> Outcomes:
     rows = list(latest.values_list("pk", "result", "node_name"))
     failed = [(pk, node) for pk, result, node in rows if result == "failure"]
     last = job.tasks.filter(pk=failed[0][0]).values_list("state_transition_time", flat=True).first() if failed else None
-    return Outcomes(len(rows), len(failed), last, dict(Counter(node for _, node in failed if node).most_common(5)))
+    return Outcomes(len(rows), len(failed), last, dict(Counter(node for _, node in failed if node)))
 
 
 def tasks_failing(context: RuleContext, job: Job) -> Verdict:
@@ -54,6 +54,8 @@ def tasks_failing(context: RuleContext, job: Job) -> Verdict:
         return None
     age, at_work = context.age(seen.last_failure), job.running_tasks or job.queued_tasks
     blamed = nodes_to_blame(context, job, seen.by_node, seen.failed, seen.finished)
+    if blamed is UNDECIDED:
+        return UNDECIDED
     # Failures that a node caused are over once that node's incident is.
     if age > AFTERMATH or (blamed and context.open_keys.isdisjoint(blamed)):
         return None

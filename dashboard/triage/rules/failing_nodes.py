@@ -1,138 +1,140 @@
-"""The rule about a node that fails the tasks which its peers pass."""
+"""The rule about nodes that fail the tasks which their peers pass."""
 
-from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
-from heapq import nsmallest
-from operator import attrgetter
+from dataclasses import replace
 from statistics import mode
-from typing import Any
 
-from django.db.models import Count, Q, Value
+from django.db.models import Count
 
 from dashboard.base.words import count
-from dashboard.mirror.lookup import ids_in
-from dashboard.mirror.models import USABLE_NODE_STATES, FailedAttempt, Job, Node, Task
-from dashboard.triage.context import AFTERMATH, Key, RuleContext
+from dashboard.mirror.engines import engine_of
+from dashboard.mirror.models import Node, Pool, Task
+from dashboard.triage.bad_nodes.judge import NODE_RULE, judge, takes_tasks
+from dashboard.triage.bad_nodes.peers import Comparison
+from dashboard.triage.bad_nodes.record import Record
+from dashboard.triage.context import RuleContext
 from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.models import Failure, Severity
-from dashboard.triage.remedy import Remedy, act, act_on_all
-from dashboard.triage.rule import Finding, Verdict
-from dashboard.triage.wording import share
+from dashboard.triage.remedy import Remedy, act, act_on_all, act_on_each
+from dashboard.triage.rule import UNDECIDED, Finding, Verdict
+from dashboard.triage.wording import agree, short
 
-MIN_FAILURES = 5
-# A node is blamed when it fails this share of its latest tasks, and its peers pass as large a share of the same jobs.
-NODE_OUTCOMES, NEARLY_ALL = 20, 0.8
-PEER_OUTCOMES, FAILURES_SCREENED, MAX_SUSPECTS = 200, 2000, 20
-# The failed share of a job's other tasks below which its failing nodes explain its failures.
-FEW = 0.2
-NODE_RULE = "node-failing-tasks"
-
-
-def suspects(context: RuleContext) -> list[Node]:
-    """List the nodes with the most of the account's latest failures, and those already under suspicion."""
-    since, jobs = context.now - AFTERMATH, context.account.jobs.filter(unsettled=True)
-    lately = Failure.objects.filter(account=context.account, failed_at__gt=since).order_by("-failed_at")
-    earlier = FailedAttempt.objects.filter(job__in=jobs, end_time__gt=since).order_by("-end_time")
-    counts: Counter[tuple[str, Any]] = Counter()
-    for failures in (lately, earlier.exclude(node_name=None)):
-        counts.update(failures.values_list("pool_name", "node_name")[:FAILURES_SCREENED])
-    nodes = {node for node, failed in counts.most_common(MAX_SUSPECTS) if failed >= MIN_FAILURES}
-    known = [ids_in(subject)[1] for rule, subject in context.incidents if rule == NODE_RULE]
-    nodes |= {(ids["pool"], ids["node"]) for ids in known}
-    keys = sorted({(pool.lower(), node.lower()) for pool, node in nodes if pool.lower() in context.pools})
-    return [node for pool_key, key in keys for node in context.pools[pool_key].nodes.living().filter(key=key)]
+_MAX_NODES_NAMED, _MAX_RERUNS = 10, 3
 
 
 def node_failing_tasks(context: RuleContext, node: Node) -> Verdict:
-    if node.state not in USABLE_NODE_STATES or node.scheduling_state == "disabled":
+    found = context.once(judge, node.pool)
+    if not takes_tasks(node) or node.name in found.excused:
         return None
-    # What it did before its last reboot or reimage is not held against it.
-    since = max(filter(None, (node.last_boot_time, context.now - AFTERMATH)))
-    latest = _latest_on(node, since)
-    failed = [task for task in latest if task.result == "failure"]
-    if len(failed) < max(MIN_FAILURES, NEARLY_ALL * len(latest)):
-        return None
-    jobs = context.account.jobs.filter(pk__in=[pk for pk, _ in Counter(task.job for task in failed).most_common(3)])
-    peers: Counter[str] = Counter()
-    for job in jobs:
-        peers.update(_elsewhere(job, node, failed[-1].end_time, failed[0].end_time))
-    if peers["success"] < max(3, NEARLY_ALL * peers.total()):
-        return None
-    explained = [task for task in failed if task.failure_code or task.exit_code is not None]
-    causes = [cause_of(task.failure_code, task.exit_code).words for task in explained]
-    cause = mode(causes) if causes else "Azure retried them"
-    to_rerun = Failure.objects.filter(job__in=list(jobs), node_name=node.name)
-    by_job = dict(to_rerun.values_list("job").annotate(Count("pk")).order_by())
-    sample = to_rerun.exclude(pattern=None).order_by("pk").values_list("evidence_pk", flat=True)[:1]
-    lifetime = f"{node.total_tasks_succeeded:,} of {count(node.total_tasks_run, 'task')} succeeded"
-    impact = max(sum(by_job.values()), len(failed))
-    which = share(len(failed), len(latest), "task").replace("the ", "its last ").replace("all ", "all of its last ")
+    if node.name not in found.blamed:
+        # It still fails, and its peers have had nothing to compare with lately.
+        return UNDECIDED
+    return replace(context.once(_finding, node.pool), impact=found.failing[node.name].failed)
+
+
+def _finding(context: RuleContext, pool: Pool) -> Finding:
+    """Describe the pool's bad nodes together, so that whichever leads their fold speaks and acts for all."""
+    found = context.once(judge, pool)
+    records = [
+        record
+        for name, record in found.failing.items()
+        if takes_tasks(record.node) and name not in found.excused
+        if name in found.blamed or (NODE_RULE, record.node.subject) in context.incidents
+    ]
+    nodes, peers = [record.node for record in records], max(found.blamed.values(), key=lambda each: each.good)
+    failed, passed = sum(record.failed for record in records), sum(record.passed for record in records)
+    who, their = ("A node", "its") if len(nodes) == 1 else (count(len(nodes), "node"), "their")
+    which = f"{f'{failed:,}' if passed else 'all'} of {their} last {count(failed + passed, 'task')}"
+    reruns, kept = _reruns(context, pool, nodes)
+    samples = Failure.objects.filter(job__in={each.job for record in records for each in record.failures})
+    samples = samples.filter(node_name__in=[node.name for node in nodes]).exclude(pattern=None).order_by("pk")
+    advice, remedies = _remedies(pool, nodes)
+    # A node that fails fast empties the queue, unless Azure is giving its tasks another try.
+    destroys_work = found.take_most and pool.queued_tasks and any(job.failed_tasks for job in context.jobs_on(pool))
     return Finding(
-        severity=Severity.WARNING,
-        summary=f"A node of pool {node.pool.name} failed {which} ({cause}), while the other nodes passed "
-        f"{peers['success'] * 100 // peers.total()}% of the same work.",
-        advice="Drain it so that it takes no more tasks, then rerun what it failed. Draining leaves the pool a working "
-        "node short; replacing the node keeps the pool's size.",
-        since=failed[-1].end_time,
-        affected=count(impact, "failed task"),
-        impact=impact,
-        facts=[
-            ("Node", node.name),
-            *([("Since it joined", lifetime)] if node.total_tasks_run else []),
-            ("On other nodes", f"{peers['success']:,} of the last {peers.total():,} succeeded"),
-        ],
-        evidence=list(filter(None, sample)),
-        remedies=[
-            act("Drain the node", "node.drain", node),
-            act("Replace it", "node.replace", node),
-            *(_rerun(job, node, by_job[job.pk]) for job in jobs if job.pk in by_job and not job.finished),
-        ],
+        severity=Severity.CRITICAL if destroys_work else Severity.WARNING,
+        summary=f"{who} of pool {pool.name} failed {which} ({_cause(records)}), while {_contrast(peers)}.",
+        advice=advice + f" Then rerun what {agree(len(nodes), 'it', 'they')} failed." * bool(reruns),
+        since=min(record.failures[-1].ended for record in records),
+        affected=count(max(kept, failed), "failed task"),
+        facts=[*map(_fact, records[:_MAX_NODES_NAMED]), ("On other nodes", _elsewhere(peers))],
+        evidence=list(filter(None, samples.values_list("evidence_pk", flat=True)[:1])),
+        remedies=[*remedies, *reruns],
+        shared_fault=f"bad nodes {pool.key}",
     )
 
 
-def nodes_to_blame(context: RuleContext, job: Job, by_node: dict[str, int], failed: int, finished: int) -> list[Key]:
-    """List the failing nodes, if without them the job would be fine. `by_node` counts its latest failures."""
-    pool = context.pools.get(job.pool_key)
-    nodes = {(NODE_RULE, Node(pool=pool, name=name).subject): n for name, n in by_node.items()} if pool else {}
-    blamed = {key: n for key, n in nodes.items() if key in context.open_keys or key in context.once(_blamed_lately)}
-    theirs = sum(blamed.values())
-    return list(blamed) if failed - theirs < max(MIN_FAILURES, FEW * (finished - theirs)) else []
+def _cause(records: list[Record]) -> str:
+    failures = [each for record in records for each in record.failures]
+    told = [each for each in failures if each.failure_code or each.exit_code is not None]
+    if causes := [cause_of(each.failure_code, each.exit_code).words for each in told]:
+        return "most often " * (len(set(causes)) > 1) + mode(causes)
+    return "Azure retried them" if any(each.kind for each in failures) else "inferred from Azure's counts for each node"
 
 
-def _blamed_lately(context: RuleContext) -> set[Key]:
-    lately = Q(resolved_at=None) | Q(resolved_at__gt=context.now - AFTERMATH)
-    return set(context.account.incidents.filter(lately, rule=NODE_RULE).values_list("rule", "subject"))
+def _contrast(peers: Comparison) -> str:
+    work = "the same work" if peers.same_work else "their work"
+    if peers.passed:
+        return f"the other nodes passed {peers.passed * 100 // (peers.passed + peers.failed)}% of {work}"
+    return f"the other nodes have been running {work} for much longer"
 
 
-def _latest_on(node: Node, since: datetime) -> list[Any]:
-    """List the attempts that ended on the node, newest first, whether or not their tasks have run again since."""
-    here = Q(node_name=node.name, pool_name=node.pool.name, end_time__gt=since, job__account=node.pool.account_id)
-    columns = ("job", "result", "failure_code", "exit_code", "end_time")
-    ended = [
-        attempt
-        for rows in (Task.objects.all(), FailedAttempt.objects.annotate(result=Value("failure")))
-        for attempt in rows.filter(here).order_by("-end_time").values_list(*columns, named=True)[:NODE_OUTCOMES]
+def _elsewhere(peers: Comparison) -> str:
+    counts = ((peers.passed, "succeeded"), (peers.outlasted, "still running"), (peers.failed, "failed"))
+    return "Of the tasks compared, " + ", ".join(f"{number:,} {what}" for number, what in counts if number)
+
+
+def _fact(record: Record) -> tuple[str, str]:
+    node = record.node
+    lifetime = f"; {node.total_tasks_succeeded:,} of {node.total_tasks_run:,} succeeded since it joined"
+    latest = f"Failed {record.failed:,} of its last {record.failed + record.passed:,}"
+    return f"Node {short(node.name)}", latest + lifetime * bool(node.total_tasks_run)
+
+
+def _remedies(pool: Pool, nodes: list[Node]) -> tuple[str, list[Remedy]]:
+    """Offer what takes the nodes out of service. Draining must leave the pool able to work, and to scale."""
+    it, takes = agree(len(nodes), "it", "them"), agree(len(nodes), "it takes", "they take")
+
+    def offer(verb: str, action: str) -> Remedy:
+        if len(nodes) > 1:
+            return act_on_each(f"{verb} {count(len(nodes), 'node')}", action, (node.pk for node in nodes))
+        return act(f"{verb} {'it' if remedies else 'the node'}", action, nodes[0])
+
+    remedies: list[Remedy] = []
+    others = pool.nodes.living().filter(state__in=("idle", "running")).exclude(scheduling_state="disabled")
+    scales = pool.enable_auto_scale
+    if not others.exclude(pk__in=[node.pk for node in nodes]).exists():
+        advice = f"Replace {it}. Draining would stop the pool, as no other node is taking tasks."
+    elif scales and pool.allocation_state == "steady":
+        advice = f"Replace {it}. Autoscale would count a drained node as capacity, and add none in its place."
+    else:
+        remedies.append(offer("Drain", "node.drain"))
+        advice = f"Drain {it} so that {takes} no more tasks. "
+        if scales:
+            advice += f"Replace {it} once the pool has stopped resizing: autoscale counts a drained node as capacity."
+        else:
+            advice += f"That leaves the pool {count(len(nodes), 'working node')} short; replacing keeps its size."
+    remedies.append(offer("Replace", "node.replace"))
+    if not all(node.is_dedicated for node in nodes):
+        advice += " A Spot node is replaced only if Azure has one to spare."
+    return advice, remedies
+
+
+def _reruns(context: RuleContext, pool: Pool, nodes: list[Node]) -> tuple[list[Remedy], int]:
+    """Offer to rerun what the nodes failed, and count it. An engine has read its failures, and retries them itself."""
+    jobs = {job.pk: job for job in context.jobs_on(pool) if job.listed_failed_tasks}
+    names = [node.name for node in nodes]
+    failed = Task.objects.living().filter(job__in=jobs, result="failure", node_name__in=names)
+    by_job = list(failed.values_list("job").annotate(tasks=Count("pk")).order_by("-tasks", "job"))
+    open_jobs = [(jobs[pk], tasks) for pk, tasks in by_job if not (jobs[pk].finished or engine_of(jobs[pk]))]
+    filters = {"result": "failure", "node_id": ",".join(names)}
+    remedies = [
+        act_on_all(
+            f"Rerun {agree(len(nodes), 'its', 'their')} {count(tasks, 'failure')} in {job.name}",
+            "task.rerun",
+            job,
+            afterwards=True,
+            **filters,
+        )
+        for job, tasks in open_jobs[:_MAX_RERUNS]
     ]
-    return sorted(ended, key=attrgetter("end_time"), reverse=True)[:NODE_OUTCOMES]
-
-
-def _elsewhere(job: Job, node: Node, first: datetime, last: datetime) -> Iterator[str]:
-    """Yield the results of the job's other nodes, nearest in time to the last of this node's failures."""
-    others = job.tasks.filter(result__in=("success", "failure"), state_transition_time__isnull=False)
-    latest = others.exclude(node_name=node.name).order_by("-state_transition_time")[:PEER_OUTCOMES]
-    by_node: dict[str | None, list[tuple[Any, str]]] = {}
-    for name, at, result in latest.values_list("node_name", "state_transition_time", "result"):
-        by_node.setdefault(name, []).append((at, result))
-    # Peers that failed at the same time, and passed only on another try, did no better.
-    earlier = job.failed_attempts.filter(node_name__in=by_node, end_time__gte=first).order_by("end_time")
-    for name, at in earlier.values_list("node_name", "end_time")[:FAILURES_SCREENED]:
-        by_node[name].append((at, "failure"))
-    # A second bad node fails fast, so each peer gets the same small say.
-    for results in by_node.values():
-        yield from (result for _, result in nsmallest(MIN_FAILURES, results, key=lambda each: abs(each[0] - last)))
-
-
-def _rerun(job: Job, node: Node, number: int) -> Remedy:
-    label = f"Rerun its {count(number, 'failure')} in {job.name}"
-    return act_on_all(label, "task.rerun", job, afterwards=True, result="failure", node_id=node.name)
+    return remedies, sum(tasks for _, tasks in by_job)

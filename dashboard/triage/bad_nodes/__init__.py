@@ -1,0 +1,1 @@
+"""Tells a node that fails its tasks from work that would fail anywhere."""
