@@ -44,6 +44,11 @@ def wrote_output(failure_code: str, exit_code: int | None) -> bool:
     return exit_code is not None or failure_code.lower() == "taskended"
 
 
+def was_killed(failure_code: str, exit_code: int | None) -> bool:
+    """Tell whether the task was ended from outside, at no point of its own choosing."""
+    return failure_code.lower() == "taskended" or exit_code in (124, 130, 137, 143, -9, -15)
+
+
 def cause_of(failure_code: str, exit_code: int | None) -> Cause:
     if failure_code.lower() in ("failureexitcode", "") and exit_code is not None:
         # Windows codes arrive signed or unsigned.

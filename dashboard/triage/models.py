@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
-from dashboard.base.crypto import DecryptionError, decrypt
+from dashboard.base.crypto import DecryptionError, decrypt, encrypt
 from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count
@@ -14,6 +14,7 @@ from dashboard.batch import scrub
 from dashboard.mirror.models import Job, Task
 from dashboard.mirror.states import Status
 from dashboard.triage.exit_codes import Cause, cause_of, wrote_output
+from dashboard.triage.failures.signature import DETAILS, Signature
 from dashboard.triage.remedy import Remedy
 from dashboard.triage.wording import agree
 
@@ -248,7 +249,7 @@ class Failure(models.Model):
     exit_code = models.BigIntegerField(null=True)
     pool_name = models.TextField()
     node_name = models.TextField()
-    # A fingerprint of the masked error line, once the output has been read.
+    # A fingerprint of its cause, once its output or Azure's details have been read.
     pattern = models.BigIntegerField(null=True)
     evidence_pk = models.BigIntegerField(null=True)
     # Why its output cannot be read.
@@ -344,6 +345,24 @@ class FailureGroup(models.Model):
     @property
     def line(self) -> str:
         return _decrypted(self.encrypted_line)
+
+    @property
+    def line_is_public(self) -> bool:
+        """Whether viewers may read the line. They see Azure's details on the task's page too."""
+        return self.line_from == DETAILS
+
+    @property
+    def line_origin(self) -> str:
+        """Where the line is from, in words."""
+        if self.line_is_public:
+            return "From Azure's details"
+        if self.line_is_guess:
+            return f"No error found in {self.line_from}; this is its last line of note"
+        return self.line_from and f"From {self.line_from}"
+
+    def quote(self, signature: Signature) -> None:
+        self.encrypted_line = encrypt(signature.line)
+        self.line_from, self.line_is_guess = signature.source, signature.is_guess
 
     @property
     def failures(self) -> QuerySet[Failure]:

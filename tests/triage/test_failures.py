@@ -9,14 +9,13 @@ from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
-from hypothesis import given
-from hypothesis import strategies as st
 
 from dashboard.simulator import SUCCESS, Outcome
+from dashboard.simulator.engines import Nextflow, Step
 from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.failures import sample
-from dashboard.triage.failures.signature import MAX_LINE_LENGTH, error_line, masked
-from dashboard.triage.models import Evidence, FailureGroup
+from dashboard.triage.failures.signature import masked
+from dashboard.triage.models import Evidence, Failure, FailureGroup
 from tests.triage.conftest import HOUR, MINUTE
 
 JOB = "/accounts/prod/jobs/j1/"
@@ -42,38 +41,6 @@ def groups():
 
 def file_reads(azure):
     return [request for request in azure.record.requests if "/files/" in request.path]
-
-
-@pytest.mark.parametrize(
-    ("output", "line"),
-    [
-        ("2027-01-02T08:00:01Z ERROR cannot open /mnt/in/a17.csv\n", "<time> ERROR cannot open <path>"),
-        ("Error: C:\\data\\x 1.txt is 12.5 MB\r\ncleaning up\r\n", "Error: <path> <n>.txt is <n> MB"),
-        ("Traceback:\n  File \"x.py\", line 3\n    raise_error()\nKeyError: 'price'\n", "KeyError: 'price'"),
-        (
-            "java.io.IOException: Input/output error\n\tat a.Failer.run(F.java:1)\n",
-            "java.io.IOException: Input/output error",
-        ),
-        ("GET https://a.example/x?y=1 failed: 9f1c2d3e-0000-4a4a-8b8b-123456789abc", "GET <url> failed: <id>"),
-        ("Alpha: out of memory\nProcess exited with code 1 (error)", "<id>: out of memory"),
-        ("step 3 of 9\n", "step <n> of <n>"),
-        ("\n \n", ""),
-    ],
-)
-def test_the_telling_line_is_found_and_what_varies_is_masked(output, line):
-    assert masked(error_line(output), "alpha") == line
-
-
-@given(
-    st.text("ab 1/:\n\\<error", max_size=300),
-    st.integers(0, 10**12),
-    st.uuids(),
-    st.text("ab1_/", min_size=1).map("/{}".format),
-)
-def test_lines_that_differ_only_in_ids_paths_and_numbers_are_alike(earlier, number, guid, path):
-    line = error_line(f"{earlier}\nFailed to read {path} at byte {number} (request {guid})")
-    assert masked(line) == "Failed to read <path> at byte <n> (request <id>)"
-    assert len(error_line(earlier)) <= MAX_LINE_LENGTH
 
 
 def test_well_known_exit_codes_are_explained_signed_or_not():
@@ -262,3 +229,84 @@ def test_a_deleted_jobs_group_links_to_its_own_tasks_after_its_id_is_used_again(
     ):
         url = urljoin(group.get_absolute_url(), unescape(re.search(f'href="{link}', page)[1]))
         assert operator.get(url).status_code == 200, url
+
+
+def test_nextflows_failures_are_told_apart_by_stdout_and_the_page_says_so(azure, triage, later, pages_as):
+    errors = {
+        "heap": "java.lang.OutOfMemoryError: Java heap space\n" + "\tat a.B.c(B.java:1)\n" * 400,
+        "index": "[E::bwa_idx_load_from_disk] fail to locate the index files\n",
+        "disk": "sort: write failed: {}.tmp: No space left on device\n",
+    }
+    steps = [Step(f"{name}-{n}", "ALIGN", 5, delay=1, fails=True) for name in errors for n in range(2)]
+    run = Nextflow(azure, steps, pool=azure.add_pool("p1", 2, ago=HOUR))
+    run.outcome = lambda step: Outcome(1, errors[step.id.partition("-")[0]].format(step.id))
+    later(2 * MINUTE)
+
+    triage()
+
+    found = FailureGroup.objects.all()
+    assert [(group.count, group.line_from) for group in found] == [(2, "stdout.txt")] * 3
+    page = pages_as("operator").get(found[0].job.get_page_url("failures")).text
+    assert all(words in page for words in ("heap space", "index files", "No space left", "From stdout.txt"))
+
+
+def test_failures_with_no_output_are_told_apart_by_azures_details(azure, fail, triage, pages_as, api_as):
+    def add(number, message):
+        def outcome(task):
+            details = {"ContainerImage": f"tool-{task.id}", "Message": message.format(task.id)}
+            return Outcome(None, code="ContainerInvalidImage", details=details)
+
+        fail(number, outcome=outcome)
+
+    add(3, "manifest for acme.io/{}:1 not found: manifest unknown")
+    triage()
+    first = FailureGroup.objects.get()
+    add(2, "Head https://acme.io/{}?sig=c2VjcmV0: unauthorized: authentication required")
+    add(1, "manifest for acme.io/{}:2 not found: manifest unknown")
+
+    triage()
+
+    assert [group.tasks.count() for group in FailureGroup.objects.order_by("pk")] == [4, 2]
+    assert FailureGroup.objects.get(count=4) == first
+    assert file_reads(azure) == []
+    page = pages_as("viewer").get(f"{JOB}failures/").text
+    assert all(words in page for words in ("manifest unknown", "authentication required", "before the program started"))
+    assert "c2VjcmV0" not in page
+    listed = api_as("viewer").get(f"/api/v1{JOB}failures/").json()["results"][0]
+    assert (listed["line_from"], listed["error_line"]) == ("failureInfo", first.line)
+
+
+def test_new_failures_join_the_groups_that_an_earlier_version_stored(fail, triage):
+    fail(2, "cat: alpha: No such file or directory")
+    fail(1, "cat: beta: No such file or directory")
+    triage()
+    # As that version left them: other fingerprints, and a group for each file.
+    kept, stray = FailureGroup.objects.get(), Failure.objects.latest("task_pk")
+    Failure.objects.update(pattern=1)
+    Failure.objects.filter(pk=stray.pk).update(pattern=2)
+    FailureGroup.objects.update(pattern=1, line_from="", count=2)
+    other = FailureGroup.objects.get()
+    other.pk, other.pattern, other.count, other.sample_id = None, 2, 1, stray.evidence_pk
+    other.save()
+    fail(1, "cat: gamma: No such file or directory")
+
+    triage()
+
+    assert list(FailureGroup.objects.values_list("pk", "count", "line_from")) == [(kept.pk, 4, "stderr.txt")]
+
+
+def test_jobs_fold_on_a_stated_cause_and_not_on_a_wrappers_words(azure, triage):
+    azure.add_pool("p1", 3, ago=HOUR)
+    outcomes = {
+        "a": Outcome(1, stdout="ERROR: the licence has expired\n"),
+        "b": Outcome(1, "Job failed, see above\n"),
+        "c": Outcome(None, code="ContainerInvalidImage", details={"Message": "manifest unknown"}),
+        "d": Outcome(None, code="ContainerInvalidImage", details={"Message": "authentication required"}),
+    }
+    for name in ("a1", "a2", "b1", "b2", "c1", "c2", "d1"):
+        azure.add_job(name, ago=HOUR)
+        azure.add_tasks(name, 5, state="completed", outcome=outcomes[name[0]])
+
+    found = [each for each in triage(several=True) if each.rule == "tasks-failing"]
+
+    assert sorted(each.subject_name[0] for each in found if not each.caused_by_id) == ["a", "b", "b", "c", "d"]

@@ -79,17 +79,18 @@ class FailureGroupSerializer(serializers.ModelSerializer[FailureGroup]):
     cause = serializers.CharField(source="cause.words")
     advice = serializers.CharField(source="cause.advice")
     coverage = serializers.CharField(allow_blank=True, help_text="Says so where not all error output was read.")
-    error_line = serializers.SerializerMethodField(help_text="Null for viewers.")
+    error_line = serializers.SerializerMethodField(help_text="Null for viewers, unless it is from Azure's details.")
 
     class Meta:
         model = FailureGroup
         fields = (
             *("id", "count", "failure_code", "exit_code", "cause", "advice", "error_line", "read", "coverage"),
-            *("first_at", "last_at", "nodes", "worst_nodes", "sample_task"),
+            *("first_at", "last_at", "nodes", "worst_nodes", "sample_task", "line_from", "line_is_guess"),
         )
 
     def get_error_line(self, group: FailureGroup) -> str | None:
-        return group.line if self.context["view"].access.has(Role.OPERATOR, group.job.account) else None
+        is_operator = self.context["view"].access.has(Role.OPERATOR, group.job.account)
+        return group.line if is_operator or group.line_is_public else None
 
 
 class FailedTaskSerializer(serializers.ModelSerializer[Task]):

@@ -7,28 +7,26 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 
 from dashboard.base.batches import grouped
-from dashboard.base.crypto import encrypt
 from dashboard.mirror.models import Job, Task
 from dashboard.triage.exit_codes import wrote_output
-from dashboard.triage.failures.signature import error_line
+from dashboard.triage.failures.patterns import pattern_by_details, renew_patterns
+from dashboard.triage.failures.signature import DETAILS, signature_of
 from dashboard.triage.models import Evidence, FailureGroup
 
 MAX_NODES_NAMED = 5
 
 
 def regroup(job: Job) -> None:
-    cells = job.failures.values("failure_code", "exit_code", "pattern", "node_name").annotate(
-        number=Count("pk"),
-        readable=Count("pk", filter=Q(pattern=None, missed="")),
-        first=Min("failed_at"),
-        last=Max("failed_at"),
-        task=Max("task_pk"),
-        evidence=Min("evidence_pk"),
-        reason=Max("missed"),
-    )
-    by_kind = grouped(cells.order_by(), lambda cell: (cell["failure_code"], cell["exit_code"]))
+    groups = list(job.failure_groups.all())
+    if any(group.sample_id and not group.line_from for group in groups):
+        groups = renew_patterns(job)
+    by_kind = _cells_by_kind(job)
+    unread_kinds = [kind for kind, cells in by_kind.items() if any(cell["pattern"] is None for cell in cells)]
+    if never_started := [code for code, exit_code in unread_kinds if not wrote_output(code, exit_code)]:
+        pattern_by_details(job, never_started)
+        by_kind = _cells_by_kind(job)
 
-    stored = {(group.failure_code, group.exit_code, group.pattern): group for group in job.failure_groups.all()}
+    stored = {(group.failure_code, group.exit_code, group.pattern): group for group in groups}
     changed = []
     for kind, of_kind in by_kind.items():
         by_pattern = grouped(of_kind, lambda cell: cell["pattern"])
@@ -57,6 +55,19 @@ def regroup(job: Job) -> None:
         FailureGroup.objects.filter(pk__in=[group.pk for group in stored.values()]).update(count=0, read=0, readable=0)
 
 
+def _cells_by_kind(job: Job) -> dict[Any, list[Any]]:
+    cells = job.failures.values("failure_code", "exit_code", "pattern", "node_name").annotate(
+        number=Count("pk"),
+        readable=Count("pk", filter=Q(pattern=None, missed="")),
+        first=Min("failed_at"),
+        last=Max("failed_at"),
+        task=Max("task_pk"),
+        evidence=Min("evidence_pk"),
+        reason=Max("missed"),
+    )
+    return grouped(cells.order_by(), lambda cell: (cell["failure_code"], cell["exit_code"]))
+
+
 def _count(group: FailureGroup, cells: list[Any]) -> None:
     nodes: Counter[str] = Counter()
     for cell in cells:
@@ -64,19 +75,29 @@ def _count(group: FailureGroup, cells: list[Any]) -> None:
     group.count = nodes.total()
     del nodes[""]
     group.nodes, group.worst_nodes = len(nodes), [list(node) for node in nodes.most_common(MAX_NODES_NAMED)]
-    group.read = sum(cell["number"] for cell in cells if cell["pattern"] is not None)
-    group.readable = sum(cell["readable"] for cell in cells) * wrote_output(group.failure_code, group.exit_code)
+    has_output = wrote_output(group.failure_code, group.exit_code)
+    group.read = (
+        sum(cell["number"] for cell in cells if cell["pattern"] is not None and not cell["reason"]) * has_output
+    )
+    group.readable = sum(cell["readable"] for cell in cells) * has_output
     group.first_at, group.last_at = min(cell["first"] for cell in cells), max(cell["last"] for cell in cells)
     group.missed = max(cell["reason"] for cell in cells)
 
 
 def _choose_sample(group: FailureGroup, cells: list[Any]) -> None:
-    if group.sample_id:
+    if group.sample_id or group.line_from == DETAILS:
         return
     evidence = [cell["evidence"] for cell in cells if cell["evidence"] and cell["pattern"] is not None]
-    if evidence and (sample := Evidence.objects.filter(pk__in=evidence[:20]).first()):
-        group.sample, group.sample_task = sample, sample.subject_name
-        group.encrypted_line = encrypt(error_line(sample.text))
-    elif not group.sample_task:
-        latest = max(cells, key=lambda cell: cell["last"])
-        group.sample_task = Task.objects.filter(pk=latest["task"]).values_list("name", flat=True).first() or ""
+    sample = Evidence.objects.filter(pk__in=evidence[:20]).first() if evidence else None
+    by_details = not wrote_output(group.failure_code, group.exit_code)
+    if group.sample_task and not sample and not by_details:
+        return
+    latest = max(cells, key=lambda cell: cell["last"])
+    task = Task.objects.filter(pk=latest["task"]).first() or Task(
+        failure_code=group.failure_code, exit_code=group.exit_code
+    )
+    group.sample, group.sample_task = sample, sample.subject_name if sample else task.name
+    if sample:
+        group.quote(signature_of(task, sample.text, sample.path))
+    elif by_details:
+        group.quote(signature_of(task))

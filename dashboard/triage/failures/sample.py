@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import timedelta
-from hashlib import blake2b
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet, Sum
@@ -14,7 +13,7 @@ from dashboard.mirror.models import Job, Node, Task
 from dashboard.triage.evidence import NODE_GONE, TASK, Collector
 from dashboard.triage.failures.group import regroup
 from dashboard.triage.failures.lost_output import may_have_uploads
-from dashboard.triage.failures.signature import error_line, masked
+from dashboard.triage.failures.signature import DETAILS, signature_of
 from dashboard.triage.models import Failure, FailureGroup
 
 MAX_READ_PER_JOB = 500
@@ -97,6 +96,6 @@ def _read(collector: Collector, job: Job, failure: Failure) -> None:
     task.job = job
     path = "fileuploaderr.txt" if failure.failure_code.lower().startswith("fileupload") else "stderr.txt"
     evidence = collector.read(task.subject, TASK, failure.failed_at, failure.exit_code, path, task)
-    line = masked(error_line(evidence.text), task.name).encode()
-    pattern = None if evidence.missed else int.from_bytes(blake2b(line, digest_size=8).digest(), signed=True)
+    signature = signature_of(task, evidence.text, evidence.path)
+    pattern = None if evidence.missed and signature.source != DETAILS else signature.pattern
     row.update(pattern=pattern, evidence_pk=evidence.pk, missed=evidence.missed)

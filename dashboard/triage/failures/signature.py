@@ -1,19 +1,23 @@
-"""The line of a task's error output that says what went wrong, and that line without what differs from task to task."""
+"""What failures with one cause have in common: their error, without what differs from task to task."""
 
 import re
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
-LINES_SEARCHED = 15
-MAX_LINE_LENGTH = 240
+from dashboard.mirror.models import Task
+from dashboard.mirror.problems import problem
+from dashboard.mirror.redact import HIDDEN
+from dashboard.triage.exit_codes import was_killed, wrote_output
+from dashboard.triage.failures.gist import gist_of
+from dashboard.triage.failures.ranks import Rank
+from dashboard.triage.failures.statement import Statement, find_statement
+from dashboard.triage.failures.wording import names_in
 
-_TELLING = re.compile(
-    r"error|exception|fatal|fail|panic|abort|killed|denied|refused|reset by|not found|no such|cannot|can't|could not"
-    r"|unable|timed? ?out|out of memory|no space|fault|invalid",
-    re.IGNORECASE,
-)
-# Stack frames name errors without stating one, and a wrapper's last words are the same whatever went wrong.
-_NOT_TELLING = re.compile(
-    r"""\s+(at |File "|raise |\.\.\. \d+ more)|.{0,80}(exit(ed with)? (code|status)|execution halted)""", re.IGNORECASE
-)
+MAX_LINE_LENGTH = 300
+DETAILS = "failureInfo"
+
+# These details tell which file, image or command it was. The others tell what was wrong with it.
+_NAMES_A_THING = re.compile(r"(?i)(?:path|pattern|source|destination|ur[li]|name|image|commandline|id|time)$")
 _MASKS = tuple(
     (re.compile(pattern), mask)
     for pattern, mask in (
@@ -26,13 +30,62 @@ _MASKS = tuple(
 )
 
 
-def error_line(output: str) -> str:
-    lines = [line for line in output.splitlines() if line.strip()][-LINES_SEARCHED:]
-    telling = [line for line in lines if _TELLING.search(line) and not _NOT_TELLING.match(line)]
-    return " ".join((telling or lines or [""])[-1].split())[:MAX_LINE_LENGTH]
+class Signature(NamedTuple):
+    line: str
+    # The name of the file that the line is from, or DETAILS.
+    source: str
+    # A fingerprint, which failures with one cause share.
+    pattern: int
+    # No line stated an error, so this is only the last of note.
+    is_guess: bool = False
+
+
+def signature_of(task: Task, output: str = "", path: str = "") -> Signature:
+    """Find the cause of a task's failure, in what was kept of the file at `path` or else in Azure's details."""
+    found, code = find_statement(output), task.failure_code.lower()
+    has_details = code not in ("", "failureexitcode", "taskended") and reasons_in(task.failure_info)
+    if not wrote_output(code, task.exit_code) or (has_details and not found.is_stated):
+        return _of_details(task.failure_info)
+    # What a task happened to write before it was killed is no cause.
+    if was_killed(code, task.exit_code) and not found.is_stated:
+        found = Statement()
+    file = path.rpartition("/")[2]
+    complains = found.is_stated or (found.rank is Rank.PLAIN and "err" in file)
+    return Signature(_quoted(found), file, _fingerprint(gist_of(found, names_in(task.name, output))), not complains)
+
+
+def _of_details(failure_info: dict[str, Any] | None) -> Signature:
+    reasons = reasons_in(failure_info)
+    said = reasons or [f"{name}: {value}" for name, value in problem(failure_info or {}).details if value != HIDDEN]
+    gists = sorted(gist_of(find_statement(reason)) for reason in reasons)
+    return Signature(_shortened(" ".join("; ".join(said).split())), DETAILS, _fingerprint("\n".join(gists)))
+
+
+def reasons_in(failure_info: dict[str, Any] | None) -> tuple[str, ...]:
+    """Return those of a failure's details that its pattern depends on."""
+    details = problem(failure_info or {}).details
+    reasons = ((name, value) for name, value in details if value != HIDDEN and not _NAMES_A_THING.search(name))
+    return tuple(value if " " in value else f"{name} {value}" for name, value in reasons)
+
+
+def _quoted(found: Statement) -> str:
+    text = found.text if len(found.text) <= MAX_LINE_LENGTH else found.message
+    codes = " ".join(code for code in (found.status, found.service_code) if code not in _shortened(text))
+    return _shortened(f"{text} ({codes})" if codes else text)
+
+
+def _shortened(text: str) -> str:
+    """Leave out the middle of a long line, since the reason tends to end it."""
+    half = MAX_LINE_LENGTH // 2
+    return text if len(text) <= MAX_LINE_LENGTH else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _fingerprint(gist: str) -> int:
+    return int.from_bytes(blake2b(gist.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
 def masked(line: str, task_name: str = "") -> str:
+    """Put a placeholder for each id, number, time and path in a line."""
     # The task's own id need not have a digit in it.
     if len(task_name) > 2 and not task_name.isdecimal():
         line = re.sub(rf"(?<![\w-]){re.escape(task_name)}(?![\w-])", "task0", line, flags=re.IGNORECASE)

@@ -96,8 +96,8 @@ def _signature(job: Job, group: FailureGroup) -> tuple[object, ...]:
     An exit code alone says too little: it takes the same error line too, or an error of Azure's on one pool.
     """
     if not wrote_output(group.failure_code, group.exit_code):
-        return group.failure_code, job.pool_key
-    return (group.failure_code, group.exit_code, group.pattern) if group.line else ()
+        return group.failure_code, job.pool_key, group.pattern
+    return (group.failure_code, group.exit_code, group.pattern) if group.line and not group.line_is_guess else ()
 
 
 def _provisional_groups(job: Job) -> list[FailureGroup]:

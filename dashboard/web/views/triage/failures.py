@@ -49,7 +49,7 @@ def _group_rows(access: Access, job: Job, groups: list[FailureGroup]) -> list[di
     return [
         {
             "group": group,
-            "line": group.line if is_operator else "",
+            "line": group.line if is_operator or group.line_is_public else "",
             "sample_url": Task(job=job, name=group.sample_task).get_page_url("detail", queries.get(group.sample_task)),
             "worst_nodes": [(node, short(node), number) for node, number in group.worst_nodes[:3]],
             "buttons": [Button(f"Rerun {group.count:,}", group.get_rerun_url(), True, why_not)]
