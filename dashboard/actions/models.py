@@ -187,6 +187,11 @@ class Hold(models.Model):
         """Whether its time came, and the formula was not put back."""
         return self.ends_with is not None and self.ends_with.state == State.FAILED
 
+    @property
+    def suspends(self) -> bool:
+        """Whether autoscale is off only until an operation has ended."""
+        return not (self.targets or self.lapsed)
+
     def explains(self, targets: dict[str, int]) -> bool:
         """Tell whether a pool with these targets is as Batchdeck left it."""
         return not self.targets or all(

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import record
+from dashboard.quotas.families import family_key, series_of
 from dashboard.quotas.models import Quotas
 
 LABELS = {
@@ -48,6 +49,12 @@ class Limits:
         cores, family = (given[0].get(fact) or given[1].get(fact) for fact in ("cores", "family"))
         named = None if cores else _CORES_IN_NAME.fullmatch(name.lower())
         return VmCores(int(named[1] or named[2]) if named else cores, family or "", bool(named))
+
+    def family_of(self, name: str) -> str:
+        """Return a key that the sizes of one family share. Where nobody gave the family, it is inferred."""
+        series, sizes = series_of(name), (*self.azure.sizes, *self.typed.sizes)
+        alike = (self.size(size).family for size in (name, *sizes) if series_of(size) == series)
+        return family_key(next(filter(None, alike), series))
 
 
 def limits_of(account: Account) -> Limits:

@@ -15,10 +15,11 @@ _TOO_FEW = "Fewer machines are available than were asked for."
 _CANNOT_START = "Some machines are not working."
 _SENTENCES = {
     "resize-failed": _TOO_FEW,
-    "resize-slow": "More machines are taking longer than usual to arrive.",
+    "resize-slow": "A change in the number of machines is taking longer than usual.",
     "autoscale-failed": "The number of machines is not following the amount of work.",
     "scale-in-requeues": "Some tasks were interrupted and had to start again.",
     "start-task-failed": _CANNOT_START,
+    "nodes-stuck": _CANNOT_START,
     "nodes-unusable": _CANNOT_START,
     "spot-preempted": "Azure has taken back some low-cost machines for now.",
     "node-failing-tasks": "A faulty machine is making tasks fail.",

@@ -3,9 +3,10 @@
 from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.accounts.models import Account
 from dashboard.base.isolation import run_each
-from dashboard.triage.evidence import TIME_LIMIT_SECONDS, Collector, ReadLimitReached, collect_start_tasks
+from dashboard.triage.evidence import TIME_LIMIT_SECONDS, Collector, ReadLimitReached
 from dashboard.triage.failures.sample import read_samples
 from dashboard.triage.failures.track import jobs_to_track, track
+from dashboard.triage.start_tasks import collect_start_tasks
 
 
 def group_failures(account: Account) -> bool:
@@ -28,8 +29,8 @@ def collect(account: Account) -> bool:
 
 def _read_evidence(collector: Collector) -> bool:
     try:
+        collect_start_tasks(collector)
         if collector.allowance > 0:
-            collect_start_tasks(collector)
             read_samples(collector)
     except ReadLimitReached as limit:
         return limit.more

@@ -1,7 +1,7 @@
 """Stores the end of a failure's error output, which otherwise goes when its node does."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -12,19 +12,16 @@ from django.utils import timezone
 from dashboard.accounts.budget import Share
 from dashboard.accounts.connect import connected
 from dashboard.accounts.models import Account
-from dashboard.base.batches import grouped
 from dashboard.base.crypto import encrypt, fingerprint
-from dashboard.base.times import parse_time
 from dashboard.batch import BatchError
 from dashboard.live.files import tail
 from dashboard.live.uploads import FILES_LOST, Uploads
-from dashboard.mirror.models import Node, Resource, Task
-from dashboard.triage.exit_codes import Cause, cause_of
+from dashboard.mirror.models import Resource, Task
 from dashboard.triage.failures.excerpt import excerpt, more_telling, states_cause
 from dashboard.triage.models import Evidence
 from dashboard.triage.uploaded_logs import uploaded_tail
 
-TASK, START_TASK, PREPARATION = "Task", "Start task", "Preparation task"
+TASK, PREPARATION = "Task", "Preparation task"
 # A cause can come long before the end, and a long range takes no more calls than a short one.
 MAX_BYTES = 65_536
 # Each file takes two calls, so evidence uses at most a fifth of the account's budget.
@@ -32,10 +29,6 @@ READS_PER_BUDGETED_CALL = 0.1
 MAX_READS_PER_MINUTE = 120
 TIME_LIMIT_SECONDS = 5
 MAX_ATTEMPTS_SHOWN = 10
-# For each pool and exit code.
-START_TASKS_SAMPLED = 3
-# Causes are counted among this many of a pool's broken nodes.
-MAX_NODES_EXAMINED = 200
 
 NODE_GONE = "The node had left the pool before Batchdeck could read it."
 _MISSED = {
@@ -69,12 +62,21 @@ class Collector:
         self.allowance -= lately.aggregate(files=Sum("files_read", default=0))["files"]
 
     def read(
-        self, subject: str, source: str, failed_at: datetime, exit_code: int | None, path: str, task: Task | None = None
+        self,
+        subject: str,
+        source: str,
+        failed_at: datetime,
+        exit_code: int | None,
+        path: str,
+        task: Task | None = None,
+        *,
+        tells: Callable[[str], bool] = states_cause,
     ) -> Evidence:
         """Return the stored evidence of this failure, reading it from Azure if there is none.
 
         Where `path` is a stderr.txt that states no cause, the stdout.txt beside it is kept if that says more.
         Where the files of `task` are lost, a log that it uploaded is kept.
+        `tells` judges whether an output states a cause.
         """
         identity = {"subject": subject, "source": source, "failed_at": failed_at}
         if stored := self.account.evidence.filter(**identity).first():
@@ -83,12 +85,12 @@ class Collector:
             raise ReadLimitReached(more=self.allowance > 0)
         evidence = Evidence(account=self.account, **identity, exit_code=exit_code, path=path)
         text, evidence.missed = self._tail(subject, path)
-        if path.endswith("stderr.txt") and not evidence.missed and not states_cause(text):
+        if path.endswith("stderr.txt") and not evidence.missed and not tells(text):
             stdout_path = path.removesuffix("stderr.txt") + "stdout.txt"
             # On a busy account, giving up here would spend every turn on the same stderr.
             stdout, _ = self._tail(subject, stdout_path, wait=True)
             evidence.files_read = 2
-            if more_telling(stdout, than=text):
+            if tells(stdout) or (not states_cause(text) and more_telling(stdout, than=text)):
                 text, evidence.path = stdout, stdout_path
         if task and evidence.missed in LOST and self.account.storage_accounts:
             text = self._uploaded(task, evidence)
@@ -129,24 +131,6 @@ class Collector:
 
 def _first_fault(account: Account, file: str) -> bool:
     return cache.add(f"evidence-fault-{account.pk}-{fingerprint(file.encode())}", True, 3600)
-
-
-def start_task_cause(node: Node) -> Cause:
-    info = node.start_task_info
-    return cause_of(str(info.get("failureInfo", {}).get("code", "")), info.get("exitCode"))
-
-
-def start_task_failed_at(node: Node) -> datetime:
-    return parse_time(node.start_task_info.get("endTime")) or node.state_transition_time or node.changed_at
-
-
-def collect_start_tasks(collector: Collector) -> None:
-    for pool in collector.account.pools.living().filter(broken_nodes__gt=0).only("account", "name"):
-        failed = pool.nodes.living().filter(state="starttaskfailed").order_by("key")[:MAX_NODES_EXAMINED]
-        for exit_code, nodes in grouped(failed, lambda node: node.start_task_info.get("exitCode")).items():
-            # With no exit code, it never ran.
-            for node in nodes[:START_TASKS_SAMPLED] if exit_code is not None else ():
-                collector.read(node.subject, START_TASK, start_task_failed_at(node), exit_code, "startup/stderr.txt")
 
 
 def sample_evidence(account: Account, source: str, subjects: Sequence[str], since: datetime) -> list[int]:

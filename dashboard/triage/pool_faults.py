@@ -1,16 +1,18 @@
 """Says why a pool lacks the nodes it should have, for both the rules and "why is it waiting"."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
+
+from django.db.models import Count, Max, Q
 
 from dashboard.base.times import latest_of, parse_time
 from dashboard.base.words import count
-from dashboard.formula.results import error_position
-from dashboard.mirror.models import Pool
+from dashboard.formula.results import error_position, variables
+from dashboard.mirror.models import Node, Pool
 from dashboard.mirror.problems import Problem, problem
 from dashboard.triage.context import RuleContext
-from dashboard.triage.wording import clause, roughly
+from dashboard.triage.wording import are, clause, roughly
 
 _DEFAULT_INTERVAL = timedelta(minutes=15)
 _MAX_QUOTE_LENGTH = 200
@@ -22,6 +24,8 @@ class ResizeFault(NamedTuple):
     because: str
     advice: str
     error: Problem
+    # For a quota of cores, which it counts: dedicated, family or spot.
+    cores: str = ""
 
     @property
     def is_quota(self) -> bool:
@@ -37,25 +41,53 @@ class FormulaFault(NamedTuple):
     line: int = 0
 
 
-_NO_RETRY = "Resizing again will fail the same way."
+class Departure(NamedTuple):
+    """The nodes that a shrink has yet to remove."""
+
+    nodes: int = 0
+    # Of those, the ones that are running tasks, and the ones that have only the files of earlier tasks.
+    busy: int = 0
+    used: int = 0
+    # When the last of them was seen to change.
+    changed_at: datetime | None = None
+    # The formula's deallocation option. Azure does not report that of a resize.
+    option: str = ""
+
+    @property
+    def waits_for_tasks(self) -> bool:
+        return bool(self.busy or (self.used and self.option == "retaineddata"))
+
+    @property
+    def words(self) -> str:
+        """What they are doing, fit to follow "while"."""
+        if self.busy:
+            return f"{are(self.busy, 'leaving node', 'finishes its', 'finish their')} tasks"
+        if self.waits_for_tasks:
+            return f"{are(self.used, 'leaving node', 'keeps its', 'keep their')} tasks' files for their retention time"
+        return f"{are(self.nodes, 'node')} still leaving"
+
+
+_THEN = "Another resize can get further only once cores are freed or the quota is raised."
 _QUOTA = {
     "dedicated": (
-        "the account's quota of dedicated cores is used up",
-        f"Shrink another pool, use Spot nodes, or ask Azure for more cores. {_NO_RETRY}",
+        "it hit the account's quota of dedicated cores",
+        f"Shrink another pool, use Spot nodes, or ask Azure for more cores. {_THEN}",
     ),
     "family": (
-        "the account's core quota for the VM family of {size} is used up",
-        f"Shrink another pool of that family, move the work to another family, or ask Azure for more. {_NO_RETRY}",
+        "it hit the account's core quota for the VM family of {size}",
+        f"Shrink another pool of that family, move the work to another family, or ask Azure for more. {_THEN}",
     ),
     "spot": (
-        "the account's quota of Spot cores is used up",
-        f"Shrink another Spot pool, use dedicated nodes, or ask Azure for more Spot cores. {_NO_RETRY}",
+        "it hit the account's quota of Spot cores",
+        f"Shrink another Spot pool, use dedicated nodes, or ask Azure for more Spot cores. {_THEN}",
     ),
     "quota": (
-        "a quota of the subscription is used up",
-        f"Azure's message names the quota. Free some of it, or ask for more. {_NO_RETRY}",
+        "it hit a quota of the subscription",
+        "Azure's message names the quota. Free some of it or ask for more, and then resize.",
     ),
 }
+# Which cores a subscription's quota counts, by Azure's words for it.
+_SUBSCRIPTION_CORES = {"spot": r"low.?priority|\bspot\b", "family": r"family", "dedicated": r"total regional"}
 _QUOTA_CODES = {
     "accountcorequotareached": "dedicated",
     "accountvmseriescorequotareached": "family",
@@ -73,7 +105,7 @@ _BY_DETAILS = (
         r"subnet.{0,200}(full|enough|capacity|address)|(insufficient|enough).{0,40}(ip|address)",
         "configuration",
         "its subnet has no free addresses",
-        f"Free addresses in the subnet, or make the pool again in a larger one. Until then: {_NO_RETRY.lower()}",
+        "Free addresses in the subnet and then resize, or make the pool again in a larger one.",
     ),
     (r"quota", "quota", *_QUOTA["quota"]),
     (
@@ -98,12 +130,32 @@ _BY_DETAILS = (
 )
 
 
-def resize_fault(pool: Pool) -> ResizeFault | None:
-    """Return the weightiest error of the last resize. One that was stopped on purpose is no fault."""
+def resize_faults(pool: Pool) -> list[ResizeFault]:
+    """List the errors of the last resize. One that was stopped on purpose is no fault."""
     errors = [problem(error) for error in pool.resize_errors]
     faults = [_diagnosed(error) for error in errors if error.code.lower() != "resizestopped"]
-    fault = max(faults, key=lambda fault: fault.is_quota, default=None)
-    return fault and fault._replace(because=fault.because.replace("{size}", pool.vm_size))
+    return [fault._replace(because=fault.because.replace("{size}", pool.vm_size)) for fault in faults]
+
+
+def resize_fault(pool: Pool) -> ResizeFault | None:
+    """Return the weightiest error of the last resize."""
+    return max(resize_faults(pool), key=lambda fault: fault.is_quota, default=None)
+
+
+def departure(context: RuleContext, pool: Pool) -> Departure:
+    option = formula_results(pool).get("$nodedeallocationoption", "").lower()
+    if pool.node_states.get("leavingpool") and (leaving := context.once(_leaving).get(pool.pk)):
+        return leaving._replace(option=option)
+    # Whether a node shows as leaving while it finishes its tasks is unconfirmed.
+    surplus = max(0, pool.current_dedicated_nodes - pool.target_dedicated_nodes)
+    surplus += max(0, pool.current_low_priority_nodes - pool.target_low_priority_nodes)
+    return Departure(surplus, min(surplus, pool.node_states.get("running", 0)), option=option)
+
+
+def formula_results(pool: Pool) -> dict[str, str]:
+    """Return the values that the formula's last run gave its variables, by their names in lower case."""
+    results = pool.properties.get("autoScaleRun", {}).get("results") if pool.enable_auto_scale else ""
+    return {name.lower(): value for name, value in variables(str(results or "")).items()}
 
 
 def shortfall(pool: Pool) -> int:
@@ -144,10 +196,20 @@ def formula_fault(context: RuleContext, pool: Pool) -> FormulaFault | None:
     return None
 
 
+def _leaving(context: RuleContext) -> dict[int, Departure]:
+    pools = [pool for pool in context.living_pools if pool.node_states.get("leavingpool")]
+    busy, used = Q(running_tasks_count__gt=0), Q(running_tasks_count=0, total_tasks_run__gt=0)
+    nodes = Node.objects.living().filter(pool__in=pools, state="leavingpool").values_list("pool").order_by()
+    rows = nodes.annotate(
+        Count("pk"), busy=Count("pk", filter=busy), used=Count("pk", filter=used), at=Max("changed_at")
+    )
+    return {pool: Departure(*values) for pool, *values in rows}
+
+
 def _diagnosed(error: Problem) -> ResizeFault:
     code = error.code.lower()
     if code in _QUOTA_CODES:
-        return ResizeFault(_QUOTA_CODES[code], *_QUOTA[_QUOTA_CODES[code]], error)
+        return ResizeFault(_QUOTA_CODES[code], *_QUOTA[_QUOTA_CODES[code]], error, _QUOTA_CODES[code])
     if code == "allocationtimedout":
         advice = "Try again with a longer timeout. If that fails too, the region is short of this VM size."
         return ResizeFault("timeout", "Azure did not find the {size} nodes before the resize timed out", advice, error)
@@ -158,7 +220,8 @@ def _diagnosed(error: Problem) -> ResizeFault:
     details = " ".join([code, *(value for _, value in error.details)]).lower()
     for pattern, kind, because, advice in _BY_DETAILS:
         if re.search(pattern, details):
-            return ResizeFault(kind, because, advice, error)
+            named = (cores for cores, words in _SUBSCRIPTION_CORES.items() if re.search(words, details))
+            return ResizeFault(kind, because, advice, error, next(named, "") if kind == "quota" else "")
     reason = next((value for name, value in error.details if name.lower() == "reason"), "")
     because = clause(error.meaning) + (f" ({clause(reason)[:_MAX_QUOTE_LENGTH]})" if reason else "")
     return ResizeFault("other", because, error.remedy or "Read Azure's details, then resize again.", error)

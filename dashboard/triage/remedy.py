@@ -34,8 +34,8 @@ def act_on_all(label: str, action: str, parent: Resource, *, afterwards: bool = 
     return Remedy(label, action, parent.subject, filters=filters, afterwards=afterwards)
 
 
-def act_on_each(label: str, action: str, pks: Iterable[int]) -> Remedy:
-    return Remedy(label, action, targets=list(islice(pks, MAX_TARGETS)))
+def act_on_each(label: str, action: str, pks: Iterable[int], **values: Any) -> Remedy:
+    return Remedy(label, action, values=values, targets=list(islice(pks, MAX_TARGETS)))
 
 
 def link_to(label: str, url: str) -> Remedy:

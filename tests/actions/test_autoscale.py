@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.access.models import Grant
 from dashboard.actions.holds import end_holds
 from dashboard.actions.models import Hold, Operation
-from dashboard.web.views.actions.autoscale import starters
+from dashboard.formula.starters import starters
 from tests.actions.examples import FORMULA
 
 EVALUATE = "/accounts/prod/pools/p1/evaluateautoscale/"
@@ -106,7 +106,7 @@ def test_an_outage_at_the_end_of_a_hold_only_delays_the_formula(held, account, w
 
 def test_every_starter_evaluates_even_with_few_samples(pool, azure, account, ask):
     for pool.autoscale.sample_percent in (100, 10):
-        for formula in starters(account.pools.get()).values():
+        for formula in starters(account.pools.get().task_slots_per_node).values():
             answer = ask("pools/p1/evaluateautoscale", {"autoScaleFormula": formula}, expect=200)
             assert answer["error"] is None
             assert "$TargetDedicatedNodes" in answer["results"]

@@ -14,6 +14,7 @@ from dashboard.upkeep.periodic import PERIODIC_TASKS
 from dashboard.web.components.incidents import buttons
 from dashboard.web.forms.action_fields import typed_values
 from tests.actions.forms import fill_in
+from tests.triage.pool_remedies import POOL_RULES, is_pressed
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -42,20 +43,27 @@ def triage(account, sync):
 
 @pytest.fixture
 def press(account, carry_out, pages_as, person):
-    """Presses an incident's button as an admin, confirms its dialog, and carries out what that queued."""
+    """Presses an incident's button as an admin, confirms its dialog, and carries out what that queued.
+
+    With `wait=False` that is left to `press.finish()`, so that several presses can share it.
+    """
     pages, access = pages_as("admin"), Access(person("admin"))
 
-    def run(incident, label, **typed):
+    def run(incident, label, *, wait=True, **typed):
         [url] = [button.url for button in buttons(access, incident) if button.label == label]
         before = account.operations.count() + account.bulks.count()
         answer = fill_in(pages, url, **typed)
         assert account.operations.count() + account.bulks.count() > before, answer.text
+        return finish() if wait else None
+
+    def finish():
         while account.bulks.filter(finished_at=None).exists():
             advance(account)
             if account.operations.exists():
                 carry_out()
         return carry_out() if account.operations.exists() else None
 
+    run.finish = finish
     return run
 
 
@@ -66,12 +74,20 @@ def later():
         yield traveller.shift
 
 
+@pytest.fixture
+def frozen():
+    """Like `later`, but no time passes by itself."""
+    with time_machine.travel(int(time.time()) + 1, tick=False) as traveller:
+        yield traveller.shift
+
+
 def check_remedies(incident):
     """Whatever any test's incident offers must be an action that can be done, with values that its form takes."""
     for remedy in incident.remedies:
         if not remedy.action:
             continue
         action = ACTIONS[remedy.action]
+        assert incident.rule not in POOL_RULES or is_pressed(incident.rule, remedy), "Add it to pool_remedies.CASES."
         assert typed_values(action, {name: str(value) for name, value in remedy.values.items()}).keys() == set(
             remedy.values
         )

@@ -19,7 +19,7 @@ def test_a_quota_fault_is_named_with_its_numbers_and_never_offered_a_retry(azure
     incident = only(triage(), "resize-failed")
 
     assert incident.summary == (
-        "Pool p1 stopped at 4 of 20 nodes because the account's quota of dedicated cores is used up."
+        "Pool p1 stopped at 4 of 20 nodes because it hit the account's quota of dedicated cores."
     )
     assert (incident.subject, incident.severity) == ("pools/p1", "warning")
     assert (incident.opened_at - incident.began_at).total_seconds() == pytest.approx(20 * MINUTE, abs=30)
@@ -54,7 +54,7 @@ def test_a_full_quota_points_at_its_idle_holder_and_a_resize_is_offered_only_onc
     ("code", "values", "because", "retry"),
     [
         ("AccountVMSeriesCoreQuotaReached", {}, "the account's core quota for the VM family of standard_d2s_v3", False),
-        ("AccountLowPriorityCoreQuotaReached", {}, "the account's quota of Spot cores is used up", False),
+        ("AccountLowPriorityCoreQuotaReached", {}, "the account's quota of Spot cores", False),
         ("AllocationTimedout", {}, "Azure did not find the standard_d2s_v3 nodes before the resize timed out", True),
         ("AllocationFailed", {"Reason": "We do not have sufficient capacity"}, "Azure has no standard_d2s_v3", True),
         ("AllocationFailed", {"Reason": "Subnet batch does not have enough capacity"}, "its subnet has no", False),
@@ -169,16 +169,17 @@ def test_a_few_failed_start_tasks_are_offered_a_reboot_and_resolve_only_once_it_
     azure.timings.boot = MINUTE
     nodes = azure.add_pool("p1", 5, startTask={"commandLine": "setup"}, ago=10 * MINUTE).nodes.all()[:2]
     for node in nodes:
-        node.fail_start_task(100, "E: could not get the dpkg lock\n")
+        node.fail_start_task(100, "E: Could not get lock\n")
     azure.add_pool("starting", 2).nodes.all()[0].force_state("waitingforstarttask")
 
     incident = only(triage(), "start-task-failed")
 
-    assert incident.summary == "The start task failed on 2 of the 5 nodes of pool p1: exit code 100."
+    assert (
+        incident.summary == "The start task failed on 2 of the 5 nodes of pool p1: exit code 100, "
+        "apparently from a package lock that was held."
+    )
     assert labels(incident) == ["Reboot 2 nodes", "See the nodes"]
-    assert [kept.text for kept in Evidence.objects.filter(pk__in=incident.evidence)] == [
-        "E: could not get the dpkg lock\n"
-    ]
+    assert [kept.text for kept in Evidence.objects.filter(pk__in=incident.evidence)] == ["E: Could not get lock\n"]
     for node in nodes:
         node.reboot()
     later(10)
@@ -199,7 +200,7 @@ def test_a_start_task_that_fails_everywhere_is_not_offered_a_reboot(azure, triag
     )
     assert incident.severity == "critical"
     assert labels(incident) == ["Edit the start task", "See the nodes"]
-    assert "rebooting alone will not help" in incident.advice
+    assert "new nodes would fail the same way" in incident.advice
     assert "billed" in incident.advice
 
 

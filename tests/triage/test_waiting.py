@@ -64,7 +64,7 @@ def test_each_reason_to_wait_is_told_apart(azure, account, triage, later):
         "empty": "5: pool empty has no nodes, and nobody has asked for any.",
         "formula-says-0": "5: pool formula-says-0 has no nodes, and its autoscale formula asks for none.",
         "allocating": "5: pool allocating is still getting its nodes, with 0 of 4 nodes so far.",
-        "quota": "5: pool quota stopped at 0 of 4 nodes: the account's quota of dedicated cores is used up.",
+        "quota": "5: pool quota stopped at 0 of 4 nodes: it hit the account's quota of dedicated cores.",
         "starting": "5: both nodes of pool starting are still starting.",
         "start-task": "5: both nodes of pool start-task failed their start task.",
         "unusable": "5: both nodes of pool unusable are unusable.",
@@ -78,7 +78,7 @@ def test_each_reason_to_wait_is_told_apart(azure, account, triage, later):
         "ahead": "3: both slots of pool ahead are in use by the job's own tasks.",
         "behind": "5: both slots of pool ahead are in use by job ahead (2 running, higher priority).",
         "short": "3: both slots of pool short are in use by the job's own tasks, while pool short stopped at 2 of 9 "
-        "nodes: the account's quota of dedicated cores is used up.",
+        "nodes: it hit the account's quota of dedicated cores.",
     }
 
 

@@ -58,7 +58,7 @@ def hold_on(pool: Pool) -> Hold | None:
 def is_suspended(pool: Pool) -> bool:
     """Tell whether autoscale is off only until an operation has ended."""
     hold = hold_on(pool)
-    return hold is not None and not (hold.targets or hold.lapsed)
+    return hold is not None and hold.suspends
 
 
 def scales_itself(pool: Pool) -> bool:

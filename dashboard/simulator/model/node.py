@@ -202,7 +202,8 @@ class Node:
         # Only an exit code is retried. A limited number of retries takes no time.
         retries = (self.start_task or {}).get("maxTaskRetryCount", 0) if outcome.exit_code else 0
         if retries == -1:
-            self._begin_start_task(outcome, self.start_run.retries + 1)
+            backdated = int(self.timeline.present - self.timeline.now) // _SECONDS_BETWEEN_RETRIES
+            self._begin_start_task(outcome, self.start_run.retries + 1 + backdated)
             return self._after(_SECONDS_BETWEEN_RETRIES, lambda: self._start_task_ended(outcome))
         self.start_run = SideTaskRun(self.start_run.started, self.timeline.now, outcome, retries=retries)
         if outcome.result == "failure" and self._waits_for_start_task:

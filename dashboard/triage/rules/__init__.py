@@ -10,9 +10,11 @@ from dashboard.triage.rule import Rule, Subjects
 from dashboard.triage.rules import (
     autoscale,
     broken_nodes,
+    failed_resizes,
     failing,
     failing_nodes,
     housekeeping,
+    idle_pools,
     job_ends,
     leaked_jobs,
     resizing,
@@ -37,13 +39,14 @@ SCHEDULES = Subjects[Schedule](lambda context: context.account.schedules.living(
 # Causes come before their symptoms.
 _IN_ORDER: list[Rule[Any]] = [
     Rule("sync-failing", "Account cannot be read", Subjects(ACCOUNT.rows, ()), sync.sync_failing),
-    Rule("resize-failed", "Resize failed", POOLS, resizing.resize_failed),
+    Rule("resize-failed", "Resize failed", POOLS, failed_resizes.resize_failed),
     Rule("resize-slow", "Resize is slow", POOLS, resizing.resize_slow),
     Rule("spot-preempted", "Spot nodes preempted", POOLS_BY_NODES, resizing.spot_preempted),
     Rule("pool-stuck-deleting", "Pool stuck deleting", ALL_POOLS, resizing.stuck_deleting),
     Rule("autoscale-failed", "Autoscale failed", POOLS, autoscale.autoscale_failed),
     Rule("scale-in-requeues", "Scaling in interrupts tasks", POOLS, autoscale.scale_in_requeues),
     Rule("start-task-failed", "Start task failed", POOLS_BY_NODES, broken_nodes.start_task_failed),
+    Rule("nodes-stuck", "Nodes do not finish starting", POOLS_BY_NODES, broken_nodes.nodes_stuck),
     Rule("nodes-unusable", "Unusable nodes", POOLS_BY_NODES, broken_nodes.nodes_unusable),
     Rule("image-retiring", "Image retiring", POOLS, housekeeping.image_retiring),
     Rule("job-pool-missing", "Pool is missing", JOBS_BY_TASKS, unrunnable.pool_missing),
@@ -57,7 +60,7 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule("job-scheduling-failed", "Job could not be scheduled", JOBS, job_ends.scheduling_failed),
     Rule("job-stuck-terminating", "Job will not end", JOBS, job_ends.stuck_terminating),
     Rule("schedule-missed", "Schedule is late", SCHEDULES, job_ends.schedule_missed),
-    Rule("pool-idle", "Pool is idle", POOLS_BY_NODES, housekeeping.pool_idle),
+    Rule("pool-idle", "Pool is idle", POOLS_BY_NODES, idle_pools.pool_idle),
     Rule("jobs-leaked", "Jobs left open", ACCOUNT, leaked_jobs.jobs_leaked),
     Rule("quota-near", "Quota nearly used", ACCOUNT, housekeeping.quota_near),
 ]

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from dashboard.base.times import parse_time
 from dashboard.base.words import count
 from dashboard.batch import MASK
+from dashboard.formula.starters import LET_TASKS_FINISH
 from dashboard.mirror.models import Event, Job, Pool
 from dashboard.triage.context import RuleContext
 from dashboard.triage.models import Severity
-from dashboard.triage.pool_faults import evaluation_interval, formula_fault
+from dashboard.triage.pool_faults import evaluation_interval, formula_fault, formula_results
 from dashboard.triage.rule import Finding, Verdict
 from dashboard.triage.rules.common import edit_formula, error_facts, generalized, pool_impact
 
@@ -18,9 +19,10 @@ TIME_TO_GATHER_SAMPLES = timedelta(minutes=30)
 REQUEUE_WINDOW = timedelta(hours=1)
 MIN_REQUEUES = 2
 
-_OPTION = re.compile(r"\$NodeDeallocationOption\s*=\s*(\w+)", re.IGNORECASE)
+_OPTION = re.compile(r"\$NodeDeallocationOption\s*=\s*([^;\s][^;]*)", re.IGNORECASE)
+_REQUEUE = re.compile(r"\$NodeDeallocationOption\s*=\s*requeue\b(?=\s*(?:;|\Z))", re.IGNORECASE)
+_OPTIONS = ("requeue", "terminate", "taskcompletion", "retaineddata")
 _COMMENT = re.compile(r"//.*")
-_LET_TASKS_FINISH = "$NodeDeallocationOption = taskcompletion"
 _ADVICE = {
     "samples": "Test GetSamplePercent before calling GetSample, and give the formula a value to fall back on. "
     "Until it runs, the pool stays at its present size.",
@@ -57,21 +59,21 @@ def autoscale_failed(context: RuleContext, pool: Pool) -> Verdict:
 
 def scale_in_requeues(context: RuleContext, pool: Pool) -> Verdict:
     fall = context.once(_falls).get(pool.pk)
-    options = _OPTION.findall(_COMMENT.sub("", _formula(pool))) if fall else []
-    if not fall or (options and options[-1].lower() != "requeue"):
+    if not fall or _option(pool) != "requeue":
         return None
     first, before, after = fall
     # The fall was noticed some time after the run of the formula that caused it.
     since = (first + context.skew - evaluation_interval(pool)).replace(second=0, microsecond=0)
     by_job = {job.name: context.ask(requeued_since, job, since) or 0 for job in context.jobs_on(pool)}
     requeued = sum(by_job.values())
-    if requeued < MIN_REQUEUES:
+    # Preemption requeues tasks too.
+    if requeued - pool.node_states.get("preempted", 0) * pool.task_slots_per_node < MIN_REQUEUES:
         return None
     return Finding(
         severity=Severity.WARNING,
         summary=f"Autoscale shrank pool {pool.name} from {before:,} to {count(after, 'node')} while they were busy, "
         f"so {count(requeued, 'running task')} had to start over.",
-        advice=f"Set {_LET_TASKS_FINISH}, so that a node leaves only when its tasks are done. Size the pool by "
+        advice=f"Set {LET_TASKS_FINISH}, so that a node leaves only when its tasks are done. Size the pool by "
         "$PendingTasks, which counts running tasks too, and not by $ActiveTasks.",
         since=first + context.skew,
         affected=f"{count(requeued, 'task')} requeued",
@@ -107,12 +109,23 @@ def _formula(pool: Pool) -> str:
     return str(pool.properties.get("autoScaleFormula", ""))
 
 
+def _option(pool: Pool) -> str:
+    """Return what becomes of running tasks. Where the formula works that out, its last run tells."""
+    *_, written = "requeue", *_OPTION.findall(_COMMENT.sub("", _formula(pool)))
+    written = written.strip().lower()
+    return written if written in _OPTIONS else formula_results(pool).get("$nodedeallocationoption", "").lower()
+
+
 def _corrected_formula(pool: Pool) -> dict[str, str]:
     formula = _formula(pool).rstrip()
     if MASK in formula:
         return {}
     code = _COMMENT.sub("", formula).rstrip()
-    if _OPTION.search(code):
-        return {"autoScaleFormula": _OPTION.sub(_LET_TASKS_FINISH, formula)}
-    # In front, where it needs no care for how the formula ends.
-    return {"autoScaleFormula": f"{_LET_TASKS_FINISH};\n{formula}"}
+    if not _OPTION.search(code):
+        # In front, where it needs no care for how the formula ends.
+        return {"autoScaleFormula": f"{LET_TASKS_FINISH};\n{formula}"}
+    mended = _REQUEUE.sub(LET_TASKS_FINISH, formula)
+    if _OPTION.findall(_COMMENT.sub("", mended))[-1].strip() != "taskcompletion":
+        # The last assignment wins.
+        mended = f"{formula}\n{'' if code.endswith(';') else ';'}{LET_TASKS_FINISH};"
+    return {"autoScaleFormula": mended}

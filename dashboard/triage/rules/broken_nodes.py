@@ -1,145 +1,158 @@
 """Rules about nodes that are paid for but cannot work."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from django.db.models import Max, Min, Window
-from django.db.models.functions import RowNumber
 from django.utils.text import capfirst
 
 from dashboard.base.batches import grouped
-from dashboard.base.times import earliest_of, parse_time
+from dashboard.base.times import earliest_of
 from dashboard.base.words import count
-from dashboard.mirror.models import STARTING_NODE_STATES, USABLE_NODE_STATES, Node, Pool
+from dashboard.mirror.models import USABLE_NODE_STATES, Node, Pool
 from dashboard.mirror.problems import Problem, problem
 from dashboard.triage.context import RuleContext
-from dashboard.triage.evidence import (
-    MAX_NODES_EXAMINED,
-    START_TASK,
-    sample_evidence,
-    start_task_cause,
-    start_task_failed_at,
-)
-from dashboard.triage.remedy import Remedy, act, act_on_all, link_to
+from dashboard.triage.node_errors import DISK_FULL, UNKNOWN, NodeFault, fault_in_error
+from dashboard.triage.remedy import act
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
 from dashboard.triage.rules.common import commands, error_facts, generalized, pool_impact, subnet_of
-from dashboard.triage.wording import agree, clause, share, short, some
+from dashboard.triage.rules.node_remedies import FIX, REBOOT, REPLACE, Case, recovering
+from dashboard.triage.sick_nodes import (
+    MANY_RETRIES,
+    UNUSABLE,
+    failed_at,
+    failed_start_tasks,
+    retries,
+    stuck_nodes,
+    unusable_nodes,
+)
+from dashboard.triage.start_tasks import about_to_be_read, fault_in_codes, read_start_tasks, start_task_cause
+from dashboard.triage.wording import agree, clause, roughly, share, short, some
 
 # A Spot node can show as unusable just before it shows as preempted.
 PREEMPTION_LAG = timedelta(minutes=5)
-_LATER_BATCH = timedelta(minutes=10)
-_UNUSABLE = ("unusable", "unknown")
 _NO_ERROR = "No error given"
+_NETWORK = (
+    "Check the subnet's security group, routes, firewall and DNS: nodes must reach BatchNodeManagement on port 443."
+)
+_DOING = {
+    "creating": "being created",
+    "waitingforstarttask": "in the start task",
+    "reimaging": "being reimaged",
+    "upgradingos": "upgrading the OS",
+}
 
 
 def start_task_failed(context: RuleContext, pool: Pool) -> Verdict:
-    failed = pool.node_states.get("starttaskfailed", 0)
-    if not failed:
-        return _recovering(context, "start-task-failed", pool)
-    examined = context.once(_examined, "starttaskfailed").get(pool.pk)
-    if not examined:
+    rule, stopped = "start-task-failed", pool.node_states.get("starttaskfailed", 0)
+    nodes = context.once(failed_start_tasks).get(pool.pk)
+    if not nodes:
+        return UNDECIDED if stopped else recovering(context, rule, pool)
+    reading = read_start_tasks(context, nodes)
+    if reading.unread and about_to_be_read(context, nodes):
         return UNDECIDED
-    by_cause = grouped(examined, lambda node: start_task_cause(node).words)
-    cause = max(by_cause, key=lambda cause: len(by_cause[cause]))
-    since, allocated = context.once(_first_failures).get(pool.pk, (None, None))
-    which, them = share(failed, sum(pool.node_states.values()), "node"), agree(failed, "it", "them")
-    billed = f"{agree(failed, 'The node is', 'The nodes are')} billed meanwhile."
-    reboot = act_on_all(f"Reboot {count(failed, 'node')}", "node.reboot", pool, state="starttaskfailed")
-    edit = act("Edit the start task", "pool.edit", pool)
-    if not pool.usable_nodes:
-        diagnosis, remedies = "all", [edit, reboot] if failed == 1 else [edit]
-        advice = f"The start task itself is broken, so rebooting alone will not help. Fix it, then reboot. {billed}"
-        if _edited_since(pool, since):
-            diagnosis, remedies = "edited", [reboot, edit]
-            advice = f"The pool was edited after this. If that fixed the start task, reboot to run it again. {billed}"
-    elif failed > 1 and _only_newer_fail(pool, allocated):
-        diagnosis, remedies = "newer", [edit, reboot]
-        advice = f"Every newer node fails, so the start task, or something it fetches, has broken since. {billed}"
-    else:
-        diagnosis, remedies = "few", [reboot]
-        advice = f"It worked on the other nodes, so reboot {them} to run it again. {billed}"
-    mostly = "" if len(by_cause) == 1 else "most often "
+    at_work = sum(node.state in USABLE_NODE_STATES for node in nodes)
+    failed, by_cause = max(stopped + at_work, len(nodes)), grouped(nodes, start_task_cause)
+    suspect, edit = "Read the start task's output, and correct it.", act("Edit the start task", "pool.edit", pool)
+    case = Case(context, rule, pool, failed_start_tasks, REBOOT, suspect, edit)
+    treatment = case.treat(reading.faults, failed, unread=reading.unread)
+    cause = _commonest(grouped((node for node in nodes if reading.faults[node] == treatment.fault), start_task_cause))
+    mostly = "" if len(by_cause) == len(set(reading.faults.values())) == 1 else "most often "
+    told_by_codes = treatment.fault in map(fault_in_codes, nodes)
+    shown = "" if told_by_codes else _apparently(treatment.fault)
+    meanwhile, impact = _billed(failed), pool_impact(context, pool, failed)
+    if not stopped:
+        meanwhile = "As waitForSuccess is off, tasks run there without what it sets up."
+        impact |= {"affected": f"Tasks still run on {count(at_work, 'node')}", "impact": at_work}
     return Finding(
-        summary=f"The start task failed on {which} of pool {pool.name}: {mostly}{cause}.",
-        advice=advice,
-        diagnosis=diagnosis,
-        since=since,
+        summary=f"The start task failed on {_share(failed, pool)}: {mostly}{cause}{shown}.",
+        advice=f"{treatment.step.advice} {meanwhile}",
+        diagnosis=treatment.diagnosis,
+        since=min(map(failed_at, nodes)),
         facts=_by_cause(by_cause, failed),
-        evidence=sample_evidence(
-            context.account, START_TASK, [node.subject for node in examined], min(map(start_task_failed_at, examined))
-        ),
-        remedies=[*remedies, _link_to_nodes(pool, failed, "starttaskfailed")],
+        evidence=reading.evidence,
+        remedies=treatment.remedies,
         signature=(cause, context.once(_start_commands).get(pool.pk)),
-        **pool_impact(context, pool, failed),
+        **impact,
+    )
+
+
+def nodes_stuck(context: RuleContext, pool: Pool) -> Verdict:
+    rule, nodes = "nodes-stuck", context.once(stuck_nodes).get(pool.pk)
+    if not nodes:
+        return recovering(context, rule, pool)
+    by_state = grouped(nodes, lambda node: _DOING.get(node.state, node.state))
+    doing = _commonest(by_state)
+    nodes = by_state[doing]
+    reading, number, since = read_start_tasks(context, nodes), len(nodes), max(map(failed_at, nodes))
+    if reading.unread and about_to_be_read(context, nodes):
+        return UNDECIDED
+    in_start_task, most_retries = nodes[0].state == "waitingforstarttask", max(map(retries, nodes))
+    if in_start_task:
+        retried = most_retries >= MANY_RETRIES
+        why = f": it keeps failing, and has been retried {most_retries:,} times" if retried else ": it probably hangs"
+        suspect = "Read the start task's output" + (
+            ", and correct it." if retried else ": it may wait for input, or run a service that never exits."
+        )
+        case = Case(context, rule, pool, stuck_nodes, REBOOT, suspect, act("Edit the start task", "pool.edit", pool))
+        signature = doing, retried, context.once(_start_commands).get(pool.pk)
+    else:
+        why, suspect = "", f"Check the pool's image, packages and containers. {_NETWORK}"
+        case = Case(context, rule, pool, stuck_nodes, REPLACE, suspect)
+        signature = doing, False, subnet_of(pool).lower()
+    treatment = case.treat(reading.faults, number, unread=reading.unread)
+    return Finding(
+        summary=f"{capfirst(_share(number, pool))} {agree(number, 'has', 'have')} been {doing} for "
+        f"{roughly(context.age(since))}{why}{_apparently(treatment.fault)}.",
+        advice=f"{treatment.step.advice} {_billed(number)}",
+        diagnosis=treatment.diagnosis,
+        since=min(map(failed_at, nodes)),
+        facts=_by_cause(by_state, number),
+        evidence=reading.evidence,
+        remedies=treatment.remedies,
+        signature=signature,
+        **pool_impact(context, pool, number),
     )
 
 
 def nodes_unusable(context: RuleContext, pool: Pool) -> Verdict:
-    broken = sum(pool.node_states.get(state, 0) for state in _UNUSABLE)
+    rule, broken = "nodes-unusable", sum(pool.node_states.get(state, 0) for state in UNUSABLE)
     if not broken:
-        return _recovering(context, "nodes-unusable", pool)
-    examined = context.once(_examined, *_UNUSABLE).get(pool.pk, [])
-    if all(_may_be_preempted(context, node) for node in examined):
+        return recovering(context, rule, pool)
+    nodes = context.once(unusable_nodes).get(pool.pk, [])
+    if all(_may_be_preempted(context, node) for node in nodes):
         return UNDECIDED
-    by_code = grouped(examined, lambda node: str(node.errors[0].get("code")) if node.errors else _NO_ERROR)
-    code = max(by_code, key=lambda code: len(by_code[code]))
-    error = None if code == _NO_ERROR else problem(by_code[code][0].errors[0])
-    total, them = sum(pool.node_states.values()), agree(broken, "it", "them")
-    everyone = broken > 1 and not pool.usable_nodes
-    states = ",".join(_UNUSABLE)
-    replace = act_on_all(f"Replace {count(broken, 'node')}", "node.replace", pool, state=states)
-    see = _link_to_nodes(pool, broken, states)
-    because = clause(error.meaning) if error else f"Batch has lost contact with {them}"
-    advice, remedies = f"Replace {them}: the pool keeps its size, and gets fresh nodes.", [replace, see]
-    if code.lower() == "diskfull":
+    errors = {node: problem(node.errors[0]) if node.errors else None for node in nodes}
+    faults = {node: fault_in_error(error) if error else UNKNOWN for node, error in errors.items()}
+    by_code = grouped(nodes, lambda node: str(node.errors[0].get("code")) if node.errors else _NO_ERROR)
+    # Of all that makes a node unusable, only packages can be edited while the pool has nodes.
+    packages = any("package" in code.lower() for code in by_code)
+    edit = act("Edit the pool's packages", "pool.edit", pool) if packages else None
+    suspect = _NETWORK if _commonest(by_code) == _NO_ERROR else "Read Azure's details, and correct what they name."
+    treatment = Case(context, rule, pool, unusable_nodes, REPLACE, suspect, edit).treat(faults, broken)
+    error, them = next(errors[node] for node in nodes if faults[node] == treatment.fault), agree(broken, "it", "them")
+    if treatment.fault is DISK_FULL:
         because = agree(broken, "its disk is full", "their disks are full")
-        advice = f"Delete old task files and reboot, or replace {them}. To keep it from coming back, shorten the "
-        advice += "tasks' retention time or use a larger disk."
-    elif everyone and error:
-        advice, remedies = f"New nodes would fail the same way. {error.remedy}".strip(), [see]
-    elif everyone:
-        because = "Batch cannot reach them, so the network is probably blocking it"
-        advice = "Check the subnet's security group, routes, firewall and DNS: nodes must reach BatchNodeManagement on "
-        advice += "port 443. Do not replace them, as new nodes would be cut off too."
-        remedies = [see]
+    elif error:
+        because = clause(error.meaning) + (_apparently(treatment.fault) if treatment.step.do == REBOOT else "")
+    elif treatment.step.do == FIX:
+        because = f"Batch cannot reach {them}, so the network is probably blocking it"
+    else:
+        because = f"Batch has lost contact with {them}"
     mostly = "" if len(by_code) == 1 else "in most cases "
     return Finding(
-        summary=f"{capfirst(share(broken, total, 'node'))} of pool {pool.name} {agree(broken, 'is', 'are')} unusable: "
-        f"{mostly}{because}.",
-        advice=f"{advice} Unusable nodes are still billed.",
-        diagnosis=f"{code} {everyone}",
-        since=earliest_of(node.state_transition_time for node in examined),
+        summary=f"{capfirst(_share(broken, pool))} {agree(broken, 'is', 'are')} unusable: {mostly}{because}.",
+        advice=f"{treatment.step.advice} {_billed(broken)}",
+        diagnosis=treatment.diagnosis,
+        since=earliest_of(node.state_transition_time for node in nodes),
         facts=_by_cause(by_code, broken) + (error_facts(error)[1:] if error else []),
-        remedies=remedies,
+        remedies=treatment.remedies,
         signature=_unusable_signature(pool, error),
         **pool_impact(context, pool, broken),
     )
 
 
-def _pools_with(context: RuleContext, *states: str) -> dict[int, Pool]:
-    return {pool.pk: pool for pool in context.living_pools if any(map(pool.node_states.get, states))}
-
-
-def _examined(context: RuleContext, *states: str) -> dict[int, list[Node]]:
-    """Load each pool's first nodes in these states. One query serves all, as hundreds of pools can break at once."""
-    pools = _pools_with(context, *states)
-    nodes = Node.objects.living().filter(pool__in=pools, state__in=states).defer("encrypted_properties")
-    nodes = nodes.alias(position=Window(RowNumber(), partition_by="pool", order_by="key"))
-    found: dict[int, list[Node]] = {}
-    for node in nodes.filter(position__lte=MAX_NODES_EXAMINED).order_by("key"):
-        node.pool = pools[node.pool_id]
-        found.setdefault(node.pool_id, []).append(node)
-    return found
-
-
-def _first_failures(context: RuleContext) -> dict[int, tuple[datetime | None, datetime | None]]:
-    """Find, by pool, when a start task first failed, and when the first such node was allocated."""
-    nodes = Node.objects.living().filter(pool__in=_pools_with(context, "starttaskfailed"), state="starttaskfailed")
-    times = nodes.values_list("pool").annotate(Min("state_transition_time"), Min("creation_time")).order_by()
-    return {pool: (since, allocated) for pool, since, allocated in times}
-
-
 def _start_commands(context: RuleContext) -> dict[int, str]:
-    return commands(context.account.pools.filter(pk__in=_pools_with(context, "starttaskfailed")), "startTask")
+    pools = [*context.once(failed_start_tasks), *context.once(stuck_nodes)]
+    return commands(context.account.pools.filter(pk__in=pools), "startTask")
 
 
 def _unusable_signature(pool: Pool, error: Problem | None) -> tuple[str, ...]:
@@ -151,33 +164,24 @@ def _unusable_signature(pool: Pool, error: Problem | None) -> tuple[str, ...]:
     return error.code, *(generalized(value, pool.name) for _, value in error.details)
 
 
-def _link_to_nodes(pool: Pool, number: int, states: str) -> Remedy:
-    return link_to(f"See the {agree(number, 'node', 'nodes')}", pool.get_page_url("nodes", {"state": states}))
-
-
-def _recovering(context: RuleContext, rule: str, pool: Pool) -> Verdict:
-    """Leave an open incident undecided while a node is starting again: it has not yet shown that it works."""
-    incident = context.incidents.get((rule, pool.subject))
-    if incident is None:
-        return None
-    starting = pool.nodes.living().filter(state__in=STARTING_NODE_STATES)
-    if pool.usable_nodes:
-        starting = starting.filter(creation_time__lt=incident.opened_at + context.skew)
-    return UNDECIDED if starting.exists() else None
-
-
-def _edited_since(pool: Pool, failed_at: datetime | None) -> bool:
-    edited = parse_time(pool.properties.get("lastModified"))
-    return bool(edited and failed_at and edited > failed_at)
-
-
-def _only_newer_fail(pool: Pool, first_failed: datetime | None) -> bool:
-    newest = pool.nodes.living().filter(state__in=USABLE_NODE_STATES).aggregate(at=Max("creation_time"))["at"]
-    return bool(first_failed and newest and first_failed - newest > _LATER_BATCH)
-
-
 def _may_be_preempted(context: RuleContext, node: Node) -> bool:
     return not (node.is_dedicated or node.errors) and context.age(node.state_transition_time) < PREEMPTION_LAG
+
+
+def _share(number: int, pool: Pool) -> str:
+    return f"{share(number, sum(pool.node_states.values()), 'node')} of pool {pool.name}"
+
+
+def _apparently(fault: NodeFault) -> str:
+    return f", apparently from {fault.what}" if fault.what else ""
+
+
+def _billed(number: int) -> str:
+    return f"{agree(number, 'The node is', 'The nodes are')} billed meanwhile."
+
+
+def _commonest(groups: dict[str, list[Node]]) -> str:
+    return max(groups, key=lambda name: len(groups[name]))
 
 
 def _by_cause(by_cause: dict[str, list[Node]], total: int) -> list[tuple[str, str]]:
@@ -186,4 +190,5 @@ def _by_cause(by_cause: dict[str, list[Node]], total: int) -> list[tuple[str, st
         (capfirst(cause), f"{count(len(nodes), 'node')}: {some([short(node.name) for node in nodes])}")
         for cause, nodes in largest
     ]
-    return facts + ([("Not examined", count(total - MAX_NODES_EXAMINED, "node"))] if total > MAX_NODES_EXAMINED else [])
+    rest = total - sum(map(len, by_cause.values()))
+    return facts + ([("Not examined", count(rest, "node"))] if rest > 0 else [])

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from dashboard.actions.models import Hold
 from dashboard.base.words import count
 from dashboard.mirror.models import Job, Pool
 from dashboard.mirror.problems import Problem
@@ -48,9 +49,16 @@ def generalized(text: str, name: str) -> str:
     return masked(text[:_MAX_FACT_LENGTH], name if name in text else "")
 
 
-def stands_idle(pool: Pool) -> bool:
-    busy = pool.queued_tasks or pool.running_tasks or pool.node_states.get("running")
-    return bool(pool.node_states.get("idle")) and not busy
+def holds(context: RuleContext) -> dict[int, Hold]:
+    """Load, by pool, the formulas that are saved while autoscale is off."""
+    pools = [pool for pool in context.living_pools if not pool.enable_auto_scale]
+    return {hold.pool_id: hold for hold in Hold.objects.filter(pool__in=pools).select_related("ends_with")}
+
+
+def has_formula(context: RuleContext, pool: Pool) -> bool:
+    """Tell whether a formula sets the pool's size, even if it is off while some nodes are removed."""
+    hold = None if pool.enable_auto_scale else context.once(holds).get(pool.pk)
+    return pool.enable_auto_scale or (hold is not None and hold.suspends)
 
 
 def subnet_of(pool: Pool) -> str:

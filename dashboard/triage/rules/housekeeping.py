@@ -1,69 +1,25 @@
-"""Rules about waste, quotas that are running out, and images that Batch is about to drop."""
+"""Rules about quotas that are running out, and images that Batch is about to drop."""
 
-from collections import defaultdict
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
 from dashboard.accounts.models import Account
+from dashboard.actions.catalog.pool_definitions import IMAGE
 from dashboard.base.words import count, day, listed
-from dashboard.mirror.models import Node, Pool
+from dashboard.mirror.models import Pool
 from dashboard.triage.context import RuleContext
 from dashboard.triage.images import SupportedImage, image_name, images_by_name
 from dashboard.triage.models import Severity
 from dashboard.triage.pool_faults import resize_fault
 from dashboard.triage.remedy import act, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.common import edit_formula, quota_fact, quota_noun, resize, stands_idle
+from dashboard.triage.rules.common import quota_fact, quota_noun
 from dashboard.triage.rules.leaked_jobs import leaked_jobs, retire
-from dashboard.triage.wording import are, roughly
+from dashboard.triage.wording import are
 
-MAX_IDLE = timedelta(hours=1)
 # At this share of the quota of jobs or pools, the next submission may be refused.
 ABOUT_TO_REFUSE = 0.95
 # How long before Batch drops an image its pools are told.
 NOTICE_PERIOD = timedelta(days=90)
-
-
-def pool_idle(context: RuleContext, pool: Pool) -> Verdict:
-    if not _without_work(context, pool) or pool.key in context.kept_warm:
-        return None
-    if not all(map(context.tasks_known, context.jobs_on(pool))):
-        return UNDECIDED
-    times = context.once(_idle_since).get(pool.pk)
-    if not times:
-        return None
-    number, hours = len(times), sum((context.now - since for since in times), timedelta()) / timedelta(hours=1)
-    if pool.enable_auto_scale:
-        how, remedy = "Lower the least that its formula asks for", edit_formula(pool)
-    elif hasattr(pool, "hold"):
-        how, remedy = "It is being held, so put its formula back", act("End the hold", "pool.endhold", pool)
-    else:
-        how, remedy = "Shrink it, or give it a formula", resize("Shrink to 0", pool, 0, 0)
-    return Finding(
-        severity=Severity.NOTICE,
-        summary=f"Pool {pool.name} has had no work for {roughly(context.age(max(times)))}, and its "
-        f"{are(number, 'idle node', 'has', 'have')} run up {count(round(hours), 'node-hour')}.",
-        advice=f"{how}. If the nodes are meant to stand ready, mark the pool as kept warm.",
-        since=max(times),
-        affected=count(number, "idle node"),
-        impact=number,
-        facts=[("VM size", pool.vm_size)],
-        remedies=[remedy],
-    )
-
-
-def _without_work(context: RuleContext, pool: Pool) -> bool:
-    changes = (job.last_task_change for job in context.jobs_on(pool))
-    return stands_idle(pool) and not any(at and context.age(at) < MAX_IDLE for at in changes)
-
-
-def _idle_since(context: RuleContext) -> dict[int, list[datetime]]:
-    pools = [pool for pool in context.living_pools if _without_work(context, pool)]
-    nodes = Node.objects.living().filter(pool__in=pools, state="idle", state_transition_time__lt=context.now - MAX_IDLE)
-    times: dict[int, list[Any]] = defaultdict(list)
-    for pk, since in nodes.values_list("pool", "state_transition_time"):
-        times[pk].append(since)
-    return times
 
 
 def quota_near(context: RuleContext, account: Account) -> Verdict:
@@ -94,7 +50,7 @@ def quota_near(context: RuleContext, account: Account) -> Verdict:
 
 def _refused_resizes(context: RuleContext, kinds: set[str]) -> list[tuple[str, str]]:
     faults = ((pool, resize_fault(pool)) for pool in context.living_pools if pool.resize_errors)
-    return [("resize-failed", pool.subject) for pool, fault in faults if fault and fault.kind in kinds]
+    return [("resize-failed", pool.subject) for pool, fault in faults if fault and fault.cores in kinds]
 
 
 def image_retiring(context: RuleContext, pool: Pool) -> Verdict:
@@ -118,16 +74,18 @@ def image_retiring(context: RuleContext, pool: Pool) -> Verdict:
     else:
         return None
     successor = _successor(context, name, agent)
+    chosen = {IMAGE: "|".join([*successor.name.split(), successor.agent])} if successor else {}
     return Finding(
         severity=Severity.WARNING if diagnosis == "ended" and pool.queued_tasks else Severity.NOTICE,
         summary=summary,
-        advice="Without support, the pool may fail to get new nodes. An image cannot be changed in place, so copy the "
-        f"pool with a supported one{f', such as {successor.name}' if successor else ''}, and move its jobs over.",
+        advice="Without support, the pool may fail to get new nodes. Copy the pool with a supported image"
+        f"{f', such as {successor.name},' if successor else ''} and move its jobs over, "
+        "or edit it while it has no nodes.",
         diagnosis=diagnosis,
         affected=count(pool.current_nodes, "node"),
         impact=pool.current_nodes,
         facts=[("Node agent", agent), *([("Agent for that image", successor.agent)] if successor else [])],
-        remedies=[act("Copy the pool", "pool.clone", pool)],
+        remedies=[act("Copy the pool", "pool.clone", pool, **chosen)],
         shared_fault=agent if diagnosis == "agent" else name,
     )
 

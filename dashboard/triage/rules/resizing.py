@@ -1,61 +1,61 @@
-"""Rules about pools that are slow to change size, lose their nodes, will not go, or that Azure would not resize."""
+"""Rules about pools that are slow to change size, lose their nodes, or will not go."""
 
-from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Min
 
+from dashboard.base.times import earliest_of, parse_time
 from dashboard.base.words import count, span
-from dashboard.mirror.models import Pool
-from dashboard.quotas.limits import Limits, limits_of
-from dashboard.quotas.usage import QuotaUsage
+from dashboard.mirror.models import Job, Node, Pool
 from dashboard.triage.context import RuleContext
-from dashboard.triage.images import image_name
 from dashboard.triage.models import Severity
-from dashboard.triage.pool_faults import ResizeFault, resize_fault, shortfall, size_reached
+from dashboard.triage.pool_faults import Departure, departure, formula_results, resize_faults, shortfall
+from dashboard.triage.quota_faults import fits_known_quotas
 from dashboard.triage.remedy import Remedy, act, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.common import (
-    edit_formula,
-    error_facts,
-    generalized,
-    pool_impact,
-    quota_fact,
-    quota_noun,
-    resize,
-    size_facts,
-    stands_idle,
-    subnet_of,
-)
-from dashboard.triage.wording import agree, are, roughly, share
+from dashboard.triage.rules.common import edit_formula, has_formula, pool_impact, resize, size_facts, subnet_of
+from dashboard.triage.waiting.answer import why_waiting
+from dashboard.triage.wording import agree, roughly, share
 
 DEFAULT_TIMEOUT = timedelta(minutes=15)
 WELL_PAST = timedelta(minutes=10)
+# How long work may queue behind a shrink: where no node is left to take it, and where some are.
+PATIENCE_WHEN_STOPPED, PATIENCE_WHEN_SLOWED = timedelta(minutes=15), timedelta(minutes=30)
 MAX_DELETION = timedelta(hours=1)
 # The share of a pool's nodes that opens an incident, and the share below which it resolves.
 PREEMPTED_TO_OPEN, PREEMPTED_TO_STAY = 0.3, 0.15
-# Diagnoses: the quota has been seen to be full, and it has been seen to have room since the resize that failed.
-_FULL, _FREED = "quota full", "quota freed"
+HOURS_TO_HOLD = 4
+_TARGETS = ("$targetdedicated", "$targetlowpriority", "$targetspot")
 
 
 def resize_slow(context: RuleContext, pool: Pool) -> Verdict:
-    timeout, since = pool.duration("resizeTimeout") or DEFAULT_TIMEOUT, pool.allocation_state_transition_time
-    if pool.allocation_state == "steady" or context.age(since) < timeout + WELL_PAST:
+    if pool.allocation_state == "steady":
         return None
-    leaving = pool.node_states.get("leavingpool", 0) or max(0, pool.current_nodes - pool.target_nodes)
+    timeout, since = pool.duration("resizeTimeout") or DEFAULT_TIMEOUT, pool.allocation_state_transition_time
+    overdue = context.age(since) >= timeout + WELL_PAST
+    if not (overdue or pool.queued_tasks):
+        return None
+    leaving = departure(context, pool)
+    if pool.allocation_state == "resizing" and leaving.waits_for_tasks:
+        return _behind_a_shrink(context, pool, leaving)
+    if not overdue:
+        return None
+    if _has_just_moved(context, pool, leaving):
+        return UNDECIDED
     advice = "Nothing else can change the pool's size meanwhile. Stopping the resize keeps the nodes it has."
+    remedy, impact = act("Stop the resize", "pool.stopresize", pool), pool_impact(context, pool, shortfall(pool))
     if pool.allocation_state == "stopping":
         diagnosis, waits = "stopping", "Azure has not finished stopping it"
         advice = "Nothing can hurry this. If work is waiting, move it to a copy of the pool, and tell Azure support."
+        remedy = act("Copy the pool", "pool.clone", pool)
+    elif leaving.used and not leaving.option:
+        diagnosis, waits, remedy = "retaining", leaving.words, _see_leaving(pool)
+        advice = "That is as it should be if it was told to wait until the tasks' files expire (retaineddata)."
+        impact |= {} if _holds_up_work(context, pool) else {"severity": Severity.NOTICE}
     elif shortfall(pool):
         diagnosis, waits = "growing", f"Azure has yet to deliver {share(shortfall(pool), pool.target_nodes, 'node')}"
-    elif leaving and pool.running_tasks:
-        diagnosis, waits = "draining", f"{are(leaving, 'node')} probably waiting for running tasks to finish"
     else:
-        diagnosis, waits = "shrinking", f"{are(leaving, 'node')} still leaving" if leaving else "Azure has not ended it"
-    impact = pool_impact(context, pool, shortfall(pool))
-    if diagnosis == "draining":
-        impact["severity"] = Severity.NOTICE
+        diagnosis, waits = "shrinking", leaving.words if leaving.nodes else "Azure has not ended it"
     return Finding(
         summary=f"Pool {pool.name} has been resizing for {roughly(context.age(since))}, "
         f"well past its timeout of {span(timeout)}: {waits}.",
@@ -63,13 +63,77 @@ def resize_slow(context: RuleContext, pool: Pool) -> Verdict:
         diagnosis=diagnosis,
         since=since,
         facts=size_facts(pool),
-        remedies=[act("Copy the pool", "pool.clone", pool)]
-        if diagnosis == "stopping"
-        else [act("Stop the resize", "pool.stopresize", pool)],
-        # A pool that drains waits for its own tasks.
-        signature=() if diagnosis == "draining" else (diagnosis, pool.vm_size if diagnosis == "growing" else ""),
+        remedies=[remedy],
+        signature=() if diagnosis == "retaining" else (diagnosis, pool.vm_size if diagnosis == "growing" else ""),
         **impact,
     )
+
+
+def _behind_a_shrink(context: RuleContext, pool: Pool, leaving: Departure) -> Verdict:
+    """Judge a shrink that waits for its tasks. It may rightly take hours, so only the work behind it matters."""
+    if not _holds_up_work(context, pool):
+        return None
+    since = pool.allocation_state_transition_time
+    then = "It can grow again" if pool.enable_auto_scale or shortfall(pool) else "You can give it nodes again"
+    return Finding(
+        summary=f"Pool {pool.name} cannot grow for its {count(pool.queued_tasks, 'queued task')}, as it has been "
+        f"shrinking for {roughly(context.age(since))} while {leaving.words}.",
+        advice=f"Azure does one resize at a time, and leaving nodes take no new tasks. {then} once they have left. "
+        "If the work cannot wait, move its jobs to another pool.",
+        diagnosis="draining",
+        since=since,
+        facts=size_facts(pool),
+        remedies=[_see_leaving(pool)],
+        **pool_impact(context, pool, leaving.nodes),
+    )
+
+
+def _holds_up_work(context: RuleContext, pool: Pool) -> bool:
+    """Tell whether tasks have long been queued for nodes that the pool could otherwise be getting."""
+    patience = PATIENCE_WHEN_SLOWED if pool.usable_nodes else PATIENCE_WHEN_STOPPED
+    if pool.usable_nodes and (context.age(pool.allocation_state_transition_time) < patience or not _would_grow(pool)):
+        return False
+    jobs = (job for job in context.jobs_on(pool) if job.queued_tasks)
+    answers = (why_waiting(job, context) for job in jobs if context.age(context.ask(queued_since, job)) >= patience)
+    return any(answer and answer.reason in ("leaving", "busy") for answer in answers)
+
+
+def queued_since(job: Job) -> datetime | None:
+    queued = job.tasks.living().filter(state="active").order_by("key")
+    return earliest_of(queued.values_list("state_transition_time", flat=True)[:100])
+
+
+def _would_grow(pool: Pool) -> bool:
+    if shortfall(pool) or not pool.enable_auto_scale:
+        return bool(shortfall(pool))
+    # Whether a formula runs during a resize is unconfirmed. If it has, it has said what it wants.
+    ran, began = (
+        parse_time(pool.properties.get("autoScaleRun", {}).get("timestamp")),
+        pool.allocation_state_transition_time,
+    )
+    results = formula_results(pool)
+    if not (ran and began and results and ran - began > timedelta(minutes=1)):
+        return True
+    wanted = (value.partition(".")[0] for name, value in results.items() if name.startswith(_TARGETS))
+    return sum(int(number) for number in wanted if number.isdecimal()) > pool.target_nodes
+
+
+def _has_just_moved(context: RuleContext, pool: Pool, leaving: Departure) -> bool:
+    """Tell whether a node has only just ended its last task, or left. A long wait for tasks ends that way."""
+    lately = context.now - context.skew - WELL_PAST
+    if leaving.used and leaving.changed_at and leaving.changed_at > lately:
+        return True
+    return pool.pk in context.once(_lately_left, lately)
+
+
+def _lately_left(context: RuleContext, since: datetime) -> set[int]:
+    resizing = [pool for pool in context.living_pools if pool.allocation_state == "resizing"]
+    return set(Node.objects.filter(pool__in=resizing, gone_at__gt=since).values_list("pool", flat=True))
+
+
+def _see_leaving(pool: Pool) -> Remedy:
+    states = "leavingpool" if pool.node_states.get("leavingpool") else "running"
+    return link_to("See the nodes", pool.get_page_url("nodes", {"state": states}))
 
 
 def spot_preempted(context: RuleContext, pool: Pool) -> Verdict:
@@ -77,8 +141,6 @@ def spot_preempted(context: RuleContext, pool: Pool) -> Verdict:
     least = PREEMPTED_TO_STAY if ("spot-preempted", pool.subject) in context.incidents else PREEMPTED_TO_OPEN
     if not (preempted and pool.queued_tasks and preempted >= least * nodes):
         return None
-    dedicated, spot = pool.target_dedicated_nodes + preempted, max(0, pool.target_low_priority_nodes - preempted)
-    swap = resize(f"Swap in {count(preempted, 'dedicated node')}", pool, dedicated, spot)
     taken = pool.nodes.living().filter(state="preempted").aggregate(first=Min("state_transition_time"))
     return Finding(
         summary=f"Azure took back {count(preempted, 'Spot node')} from pool {pool.name}, which leaves "
@@ -87,10 +149,26 @@ def spot_preempted(context: RuleContext, pool: Pool) -> Verdict:
         "again. If the work cannot wait, use dedicated nodes, which cost more.",
         since=taken["first"],
         facts=[*size_facts(pool), ("Preempted", f"{preempted:,}, which Azure still counts among the Spot nodes")],
-        remedies=[edit_formula(pool) if pool.enable_auto_scale else swap],
+        remedies=_dedicated_instead(context, pool, preempted),
         signature=(pool.vm_size,),
         **pool_impact(context, pool, preempted),
     )
+
+
+def _dedicated_instead(context: RuleContext, pool: Pool, preempted: int) -> list[Remedy]:
+    """Offer dedicated nodes for the preempted ones, unless Azure would take the Spot nodes and refuse the others."""
+    if pool.allocation_state != "steady":
+        return []
+    edit = [edit_formula(pool)] if pool.enable_auto_scale else []
+    dedicated, spot = pool.target_dedicated_nodes + preempted, max(0, pool.target_low_priority_nodes - preempted)
+    refused = any(fault.cores in ("dedicated", "family") for fault in resize_faults(pool))
+    if refused or not fits_known_quotas(context, pool, dedicated - pool.current_dedicated_nodes):
+        return [*edit, link_to("See the quotas", pool.account.get_page_url("quotas"))]
+    swap = resize(f"Swap in {count(preempted, 'dedicated node')}", pool, dedicated, spot)
+    if not has_formula(context, pool):
+        return [swap]
+    # A hold puts the formula back by itself.
+    return [act(f"{swap.label} for {HOURS_TO_HOLD} h", "pool.hold", pool, **swap.values, hours=HOURS_TO_HOLD), *edit]
 
 
 def stuck_deleting(context: RuleContext, pool: Pool) -> Verdict:
@@ -109,118 +187,3 @@ def stuck_deleting(context: RuleContext, pool: Pool) -> Verdict:
         facts=[("Subnet", subnet)] if subnet else [],
         signature=(subnet.lower(),),
     )
-
-
-def resize_failed(context: RuleContext, pool: Pool) -> Verdict:
-    if pool.allocation_state != "steady":
-        # Azure clears the errors while it tries again.
-        return UNDECIDED
-    fault = resize_fault(pool)
-    if not (fault and (shortfall(pool) or pool.queued_tasks or pool.current_nodes > pool.target_nodes)):
-        return None
-    finding = Finding(
-        summary=f"Pool {pool.name} {_outcome(pool)} because {fault.because}.",
-        advice=fault.advice,
-        diagnosis=fault.kind,
-        since=pool.allocation_state_transition_time,
-        facts=[*size_facts(pool), *error_facts(fault.error)],
-        remedies=_remedies(pool, fault),
-        signature=_signature(pool, fault),
-        **pool_impact(context, pool, shortfall(pool)),
-    )
-    return _with_quota(context, pool, fault, finding) if fault.is_quota else finding
-
-
-def _signature(pool: Pool, fault: ResizeFault) -> tuple[str, ...]:
-    """Return the error, and the parts of the pool that it blames."""
-    because, code = fault.because, fault.error.code
-    return (
-        code,
-        generalized(because, pool.name),
-        pool.vm_size if pool.vm_size in because or code.lower() == "unsupportedvmsize" else "",
-        subnet_of(pool).lower() if "subnet" in because or "network" in because else "",
-        image_name(pool.properties.get("virtualMachineConfiguration", {})) if "image" in because else "",
-    )
-
-
-def _outcome(pool: Pool) -> str:
-    if shortfall(pool):
-        return f"stopped at {size_reached(pool)}"
-    if pool.current_nodes > pool.target_nodes:
-        return f"did not shrink from {pool.current_nodes:,} to {count(pool.target_nodes, 'node')}"
-    return f"could not grow past {count(pool.current_nodes, 'node')}"
-
-
-def _remedies(pool: Pool, fault: ResizeFault) -> list[Remedy]:
-    if fault.is_quota:
-        label = f"Settle for {count(pool.current_nodes, 'node')}"
-        settle = resize(label, pool, pool.current_dedicated_nodes, pool.current_low_priority_nodes)
-        can_settle = shortfall(pool) and pool.current_nodes and not pool.enable_auto_scale
-        holders = link_to("See who holds the quota", pool.account.get_page_url("quotas"))
-        return [holders, settle] if can_settle else [holders]
-    clone = act("Copy the pool with changes", "pool.clone", pool)
-    if fault.kind == "configuration" or pool.enable_auto_scale:
-        return [clone]
-    if fault.kind == "timeout":
-        return [_again("Try again for an hour", pool, resizeTimeout="PT1H"), clone]
-    return [_again("Try again", pool), clone]
-
-
-def _with_quota(context: RuleContext, pool: Pool, fault: ResizeFault, finding: Finding) -> Finding:
-    """Add the quota's numbers and who holds it, where those are known."""
-    cores, family, _ = context.once(_limits).size(pool.vm_size)
-    family = family.lower() if fault.kind == "family" else ""
-    finding = replace(finding, shared_fault=f"quota {fault.kind} {family or pool.vm_size * (fault.kind == 'family')}")
-    usage = next((each for each in context.quotas if (each.kind, each.family.lower()) == (fault.kind, family)), None)
-    if usage is None:
-        return finding
-    finding = replace(finding, facts=[quota_fact(usage), *finding.facts])
-    if usage.limit is None or not cores:
-        return finding
-    room = usage.limit - usage.used
-    if room < cores:
-        idle = _idle_holder(context, pool, usage)
-        used = "is used up" if room <= 0 else f"has only {room:,} left"
-        held = f"; the idle pool {idle[0].name} holds {idle[1]:,}" if idle else ""
-        shrink = [resize(f"Shrink {idle[0].name}", idle[0], 0, 0)] if idle else []
-        return replace(
-            finding,
-            summary=f"Pool {pool.name} {_outcome(pool)} because the account's quota of {usage.limit:,} "
-            f"{quota_noun(usage)} {used}{held}.",
-            diagnosis=_FULL,
-            remedies=[*shrink, *finding.remedies],
-        )
-    # Room by our count alone could be a wrong limit. Only room where there was none makes another try worthwhile.
-    before = context.incidents.get(("resize-failed", pool.subject))
-    freed = f"{_FREED} after {finding.since}"
-    if not before or before.diagnosis not in (_FULL, freed):
-        return finding
-    return replace(
-        finding,
-        summary=f"Pool {pool.name} is still at {size_reached(pool)}, but the quota that stopped it now has room for "
-        f"{count(room // cores, 'more node')}.",
-        advice="Its formula will try again at its next run."
-        if pool.enable_auto_scale
-        else "Azure does not try again by itself, so resize the pool.",
-        diagnosis=freed,
-        remedies=[] if pool.enable_auto_scale else [_again("Resize it now", pool)],
-    )
-
-
-def _idle_holder(context: RuleContext, pool: Pool, usage: QuotaUsage) -> tuple[Pool, int] | None:
-    """Find the pool that holds the most of this quota while it has no work, and could be shrunk."""
-    for holder in usage.holders:
-        other = context.pools.get(holder.name.lower())
-        if other is None or other is pool or other.key in context.kept_warm or other.enable_auto_scale:
-            continue
-        if other.allocation_state == "steady" and stands_idle(other):
-            return other, holder.amount
-    return None
-
-
-def _limits(context: RuleContext) -> Limits:
-    return limits_of(context.account)
-
-
-def _again(label: str, pool: Pool, **values: str) -> Remedy:
-    return resize(label, pool, pool.target_dedicated_nodes, pool.target_low_priority_nodes, **values)

@@ -14,7 +14,17 @@ ORDINARY = ("busy", "moving", "parallel-limit", "dependencies")
 # Waits that end by themselves.
 PASSING = ("allocating", "starting", "enabling")
 # Of the checks that make a busy pool smaller than it should be, the first is named in the sentence.
-_SHRINKING = ("resize-failed", "formula", "preempted", "start-task", "unusable", "drained", "allocating", "starting")
+_SHRINKING = (
+    "resize-failed",
+    "formula",
+    "preempted",
+    "start-task",
+    "unusable",
+    "drained",
+    "leaving",
+    "allocating",
+    "starting",
+)
 
 
 @dataclass(frozen=True)

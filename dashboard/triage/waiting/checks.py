@@ -12,7 +12,8 @@ from dashboard.base.words import count
 from dashboard.mirror.models import STARTING_NODE_STATES, USABLE_NODE_STATES, Job, Poll, Pool, Task
 from dashboard.triage.context import Key, RuleContext
 from dashboard.triage.exit_codes import cause_of
-from dashboard.triage.pool_faults import formula_fault, resize_fault, shortfall, size_reached
+from dashboard.triage.pool_faults import departure, formula_fault, resize_fault, shortfall, size_reached
+from dashboard.triage.quota_faults import explained
 from dashboard.triage.side_tasks import FailedPreparation, failed_preparations
 from dashboard.triage.waiting.dependencies import dependencies_of, obstacle
 from dashboard.triage.wording import agree, share, some
@@ -32,8 +33,8 @@ _OUT_OF_SERVICE = (
     (("preempted",), "preempted", "was preempted", "were preempted", "spot-preempted"),
     (("offline",), "drained", "is drained", "are drained", ""),
     (("deallocating", "deallocated"), "deallocated", "is deallocated", "are deallocated", ""),
-    (("leavingpool",), "leaving", "is leaving it", "are leaving it", ""),
-    (STARTING_NODE_STATES, "starting", "is still starting", "are still starting", ""),
+    (("leavingpool",), "leaving", "is leaving it", "are leaving it", "resize-slow"),
+    (STARTING_NODE_STATES, "starting", "is still starting", "are still starting", "nodes-stuck"),
 )
 
 
@@ -210,17 +211,22 @@ def nodes_able(context: RuleContext, pool: Pool) -> Check:
 
 def pool_size(context: RuleContext, pool: Pool) -> Check:
     empty, since = not pool.current_nodes and not pool.node_states, pool.allocation_state_transition_time
+    if pool.allocation_state != "steady" and (leaving := departure(context, pool)).waits_for_tasks:
+        found = f"pool {pool.name} is shrinking, and cannot grow while {leaving.words}"
+        return Check("Pool size", found, "leaving", not pool.usable_nodes, since, ("resize-slow", pool.subject))
     if pool.allocation_state != "steady" and (shortfall(pool) or empty):
         found = f"pool {pool.name} is still getting its nodes, with {size_reached(pool)} so far"
         return Check("Pool size", found, "allocating", empty, since, ("resize-slow", pool.subject))
     if (fault := resize_fault(pool)) and (shortfall(pool) or empty):
         size = f"stopped at {size_reached(pool)}" if shortfall(pool) else "could not get nodes"
-        found = f"pool {pool.name} {size}: {fault.because}"
+        found = f"pool {pool.name} {size}: {explained(context, pool, fault)}"
         return Check("Pool size", found, "resize-failed", empty, since, ("resize-failed", pool.subject))
     if empty and not formula_fault(context, pool):
         why = "its autoscale formula asks for none" if pool.enable_auto_scale else "nobody has asked for any"
         why = f"has not been given the {pool.target_nodes:,} it wants" if pool.target_nodes else why
         return Check("Pool size", f"pool {pool.name} has no nodes, and {why}", "empty", True, since)
+    if pool.current_nodes > pool.target_nodes:
+        return Check("Pool size", f"it has {count(pool.current_nodes, 'node')}, and wants {pool.target_nodes:,}")
     return Check("Pool size", f"it has {size_reached(pool)}")
 
 

@@ -11,9 +11,9 @@ from dashboard.actions.evaluate import earlier_formulas
 from dashboard.actions.models import UNFINISHED
 from dashboard.actions.submit import blocked, forbidden, read_only
 from dashboard.actions.targets import AnyTarget, account_of
+from dashboard.formula.starters import starters
 from dashboard.mirror.models import Pool, Resource
 from dashboard.web.components.links import action_url
-from dashboard.web.views.actions.autoscale import starters
 from dashboard.web.views.actions.operations import title
 
 register = template.Library()
@@ -74,7 +74,7 @@ def pool_left_short(pool: Pool) -> dict[str, Any]:
 
 @register.inclusion_tag("actions/formulas.html")
 def formula_tools(pool: Pool) -> dict[str, Any]:
-    return {"starters": starters(pool), "earlier": earlier_formulas(pool), "pool": pool}
+    return {"starters": starters(pool.task_slots_per_node), "earlier": earlier_formulas(pool), "pool": pool}
 
 
 def _entries(context: template.Context, actions: list[Action[Any]], target: AnyTarget) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The autoscale editor's own parts: formulas to start from, and trying one out."""
+"""Tries out a formula for the autoscale editor."""
 
 from typing import Any
 
@@ -15,34 +15,6 @@ from dashboard.actions.serializers.pools import FORMULA
 from dashboard.actions.submit import Blocked
 from dashboard.mirror.models import Pool
 from dashboard.web.views.resources.common import resource_at
-
-# With too few samples, asking for a span of them is an error, so the latest one stands in.
-_DEMAND = """mostNodes = 10;
-slots = {slots};
-sampled = $PendingTasks.GetSamplePercent(TimeInterval_Minute * 5);
-latest = max(0, $PendingTasks.GetSample(1));
-tasks = sampled < 70 ? latest : max(latest, avg($PendingTasks.GetSample(TimeInterval_Minute * 5)));
-nodes = min(mostNodes, ceil(tasks / slots));
-"""
-_GENTLY = "$NodeDeallocationOption = taskcompletion;"
-
-_STARTERS = {
-    "Follow the queue": f"{_DEMAND}$TargetDedicatedNodes = nodes;\n$TargetLowPriorityNodes = 0;\n{_GENTLY}",
-    "Spot first": (
-        f"{_DEMAND}// Dedicated nodes stand in for Spot nodes that Azure has taken back.\n"
-        "$TargetDedicatedNodes = min(nodes, max(0, $PreemptedNodeCount.GetSample(1)));\n"
-        f"$TargetLowPriorityNodes = nodes;\n{_GENTLY}"
-    ),
-    "Working hours": (
-        "// The clock is UTC. Monday is 1.\nnow = time();\n"
-        "working = now.weekday >= 1 && now.weekday <= 5 && now.hour >= 8 && now.hour < 18;\n"
-        f"$TargetDedicatedNodes = working ? 10 : 0;\n{_GENTLY}"
-    ),
-}
-
-
-def starters(pool: Pool) -> dict[str, str]:
-    return {name: formula.format(slots=pool.task_slots_per_node) for name, formula in _STARTERS.items()}
 
 
 @require_POST

@@ -49,13 +49,19 @@ def from_list(request: HtmxRequest, account: str, action_name: str) -> HttpRespo
 
 
 def bulk_dialog(
-    request: HtmxRequest, action: Action[Any], account: Account, targets: QuerySet[Any], *, description: str
+    request: HtmxRequest,
+    action: Action[Any],
+    account: Account,
+    targets: QuerySet[Any],
+    *,
+    description: str,
+    initial: Values | None = None,
 ) -> HttpResponse:
     """Preview and freeze the targets on a GET, and start on the frozen ones on a POST."""
     access = access_of(request)
     if refusal := forbidden(access, action, account):
         raise PermissionDenied(refusal)
-    values, errors, selection = typed_values(action, request.POST), {}, None
+    values, errors, selection = typed_values(action, request.POST or initial or {}), {}, None
     options_changed = request.htmx.target == "effect"
     if request.method == "POST":
         try:

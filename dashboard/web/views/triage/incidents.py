@@ -214,12 +214,14 @@ def note(request: HttpRequest, incident: int) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def remedy(request: HtmxRequest, incident: int, action_name: str) -> HttpResponse:
     found, action = find_incident(access_of(request), incident, Role.OPERATOR), bulk_action(action_name)
-    pks = [pk for each in found.remedies if each.action == action_name for pk in each.targets]
+    offers = [each for each in found.remedies if each.action == action_name]
+    pks = [pk for each in offers for pk in each.targets]
     # A POST acts on what was previewed, whatever has become of the incident since.
     if not pks and request.method == "GET":
         raise Http404("This incident no longer offers that.")
     targets = action.target.objects.visible_to(access_of(request)).filter(pk__in=pks)
-    return bulk_dialog(request, action, found.account, targets, description=f"from incident {found.pk}: {found.title}")
+    description, initial = f"from incident {found.pk}: {found.title}", offers[0].values if offers else None
+    return bulk_dialog(request, action, found.account, targets, description=description, initial=initial)
 
 
 @require_POST
