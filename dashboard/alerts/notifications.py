@@ -85,7 +85,7 @@ def needs_reminder(incident: Incident | None) -> bool:
 def _follow_fold(thread: Thread, roots: RootIncidents, told: set[int | None]) -> None:
     """Pass the thread to its fold's new leader. It keeps its `fold` for as long as that is open."""
     own, leader = roots.by_id.get(thread.incident_id or 0), roots.leaders.get(thread.fold)
-    before = thread.incident_id, thread.fold
+    before = thread.incident_id, thread.fold, thread.grown_at
     # A leader that is worse than the channel knows is announced in its own right, which pages again.
     if leader and leader.pk not in told and not _is_worse(leader, thread):
         told.discard(thread.incident_id)
@@ -93,11 +93,14 @@ def _follow_fold(thread: Thread, roots: RootIncidents, told: set[int | None]) ->
         thread.incident_id = leader.pk
     elif own and not own.resolved_at:
         thread.fold = own.fold
+        # A fold of one has no member that the channel has not heard of.
+        thread.grown_at = thread.grown_at if own.peers else own.grown_at
     elif leader is None:
         # Its incident may have joined a fold and ended since the last look.
         thread.fold = own.fold if own and own.fold in roots.leaders and own.caused_by_id else ""
-    if (thread.incident_id, thread.fold) != before:
-        Thread.objects.filter(pk=thread.pk).update(incident=thread.incident_id, fold=thread.fold)
+    if (thread.incident_id, thread.fold, thread.grown_at) != before:
+        changes = {"incident": thread.incident_id, "fold": thread.fold, "grown_at": thread.grown_at}
+        Thread.objects.filter(pk=thread.pk).update(**changes)
 
 
 def _is_overdue(channel: Channel, thread: Thread) -> bool:

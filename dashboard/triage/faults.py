@@ -78,7 +78,7 @@ def _place(incident: Incident) -> tuple[str, str]:
 
 def _last_jobs(context: RuleContext, incidents: Sequence[Incident]) -> dict[tuple[str, str], Job]:
     """Find the job that each incident is about, or that made its pool."""
-    found = {}
+    found: dict[tuple[str, str], Job] = {}
     for kind, column in (("job", "key"), ("pool", "pool_key")):
         for keys in batched([key for of, key in map(_place, incidents) if of == kind], 500):
             jobs = context.account.jobs.filter(**{f"{column}__in": keys}).defer("encrypted_properties")

@@ -1,17 +1,21 @@
 """One triage pass over an account. It reads the mirror, and never calls Azure."""
 
 import logging
+from datetime import timedelta
 from typing import Any
 
 from dashboard.accounts.models import Account
 from dashboard.base.leases import INTERRUPTIONS
 from dashboard.base.words import listed
 from dashboard.triage.context import Key, RuleContext
+from dashboard.triage.faults import known_faults
 from dashboard.triage.reconcile import reconcile
 from dashboard.triage.rule import UNDECIDED, Finding, Rule, Verdict
 from dashboard.triage.rules import RULES
 
 logger = logging.getLogger(__name__)
+
+TIME_TO_READ = timedelta(minutes=2)
 
 
 class RulesCrashed(Exception):
@@ -61,5 +65,13 @@ def _verdicts(rule: Rule[Any], context: RuleContext, crashed: list[str]) -> dict
     verdicts = {}
     for row in rows:
         if verdict := guarded(rule.check, row) if rule.subjects.known(context, row) else UNDECIDED:
-            verdicts[getattr(row, "subject", "")] = verdict
+            subject = getattr(row, "subject", "")
+            verdicts[subject] = UNDECIDED if _may_be_known(context, (rule.name, subject), verdict) else verdict
     return verdicts
+
+
+def _may_be_known(context: RuleContext, key: Key, verdict: Verdict) -> bool:
+    """Tell whether a new finding should wait for its signature, which may show it to be a fault already told of."""
+    if not isinstance(verdict, Finding) or verdict.signature is not None or verdict.causes or key in context.incidents:
+        return False
+    return bool(verdict.since and context.age(verdict.since) < TIME_TO_READ and context.once(known_faults, key[0]))

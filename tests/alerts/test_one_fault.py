@@ -10,6 +10,7 @@ from dashboard.accounts.models import Account
 from dashboard.alerts import deliver
 from dashboard.alerts.models import Channel, Delivery
 from dashboard.base.crypto import encrypt
+from dashboard.triage.collect import collect
 from dashboard.triage.context import RuleContext
 from dashboard.triage.models import Incident, Severity
 from dashboard.triage.reconcile import reconcile
@@ -221,3 +222,16 @@ def test_the_pools_that_jobs_make_for_themselves_pass_a_fault_on_too(azure, watc
     assert heard() == ["opened 0"]
     watch(15)
     assert heard() == ["opened 0", "resolved 0"]
+
+
+@pytest.mark.embedded_only
+def test_a_job_whose_output_is_still_unread_does_not_page_for_a_known_fault(azure, account, watch):
+    azure.add_pool("p1", 1)
+    for name, line in (("a", "Error: db refused"), ("b", "Error: db refused"), ("c", "Error: no input")):
+        azure.add_job(name)
+        azure.add_tasks(name, 5, state="completed", exit_code=1, stderr=line)
+        watch(0)
+        assert heard() == ["opened 0"]
+        collect(account)
+        watch()
+    assert heard() == ["opened 0", "opened 1"]

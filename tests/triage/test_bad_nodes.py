@@ -2,6 +2,7 @@
 
 import pytest
 
+from dashboard.actions.catalog.nodes import DRAIN
 from dashboard.alerts.models import Channel, Delivery
 from dashboard.alerts.plan import plan_alerts
 from dashboard.simulator import SUCCESS
@@ -151,6 +152,12 @@ def test_a_remedy_takes_every_bad_node_out_and_the_pool_works_on(
     assert not incident.account.operations.exclude(state="succeeded").exists()
     assert azure.jobs["j1"].tasks.counts["success"] == 30
     assert sum(node.state == "idle" for node in pool.nodes.all()) == (3 if verb == "Drain" else 5)
+
+
+def test_draining_a_node_of_an_autoscale_pool_says_that_it_still_counts(azure, sync, account):
+    azure.add_pool("p1", 1, **FORMULA)
+    sync()
+    assert "Autoscale still counts it" in " ".join(DRAIN.effect(account.pools.get().nodes.get(), {}))
 
 
 def test_the_last_node_that_takes_tasks_is_not_offered_for_draining(azure, triage, press, later):

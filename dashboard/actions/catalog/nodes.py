@@ -63,6 +63,15 @@ def _comes_back(via: str, observation: Observation[Node]) -> ActionOutcome:
     return under_way("The node is starting." if restarted else "Waiting for the node to restart.")
 
 
+def _drain_effect(node: Node, values: Values) -> list[str]:
+    counted = ["Autoscale still counts it, and adds no node in its place."] * node.pool.enable_auto_scale
+    return [
+        "The node takes no new tasks. It stays in the pool, and is still billed.",
+        *counted,
+        fate_of_running(node, values),
+    ]
+
+
 def _drain_outcome(observation: Observation[Node]) -> ActionOutcome:
     node = observation.target
     if node.scheduling_state != "disabled":
@@ -107,7 +116,7 @@ DRAIN = _node_action(
     suffix="disablescheduling",
     parameters=make_serializer("Drain", nodeDisableSchedulingOption=RUNNING_TASKS),
     blocked=lambda node: "The node is already drained." if node.scheduling_state == "disabled" else None,
-    effect=_effect("The node takes no new tasks. It stays in the pool, and is still billed."),
+    effect=_drain_effect,
     landed=lambda observation: observation.target.scheduling_state == "disabled",
     outcome=_drain_outcome,
     repeatable=True,

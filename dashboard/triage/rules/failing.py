@@ -90,13 +90,15 @@ def tasks_failing(context: RuleContext, job: Job) -> Verdict:
     )
 
 
-def _signature(job: Job, group: FailureGroup) -> tuple[object, ...]:
-    """Return what failures must share to fold.
+def _signature(job: Job, group: FailureGroup) -> tuple[object, ...] | None:
+    """Return what failures must share to fold, or None while their output is still to be read.
 
     An exit code alone says too little: it takes the same error line too, or an error of Azure's on one pool.
     """
     if not wrote_output(group.failure_code, group.exit_code):
         return group.failure_code, job.pool_key, group.pattern
+    if not group.line and (group.readable or not group.pk):
+        return None
     return (group.failure_code, group.exit_code, group.pattern) if group.line and not group.line_is_guess else ()
 
 
