@@ -123,6 +123,8 @@ class Incident(models.Model):
     @property
     def status(self) -> Status:
         """Its badge."""
+        if self.resolved_at and self.held:
+            return Status("Job ended", "quiet")
         return Status("Resolved", "ok") if self.resolved_at else Status(self.severity.title(), _TONES[self.severity])
 
     @property

@@ -118,6 +118,20 @@ def test_a_node_that_went_bad_is_blamed_until_the_work_fails_elsewhere_too(azure
     assert [each.rule for each in roots(triage(several=True))] == [JOB]
 
 
+def test_a_node_that_was_blamed_does_not_answer_for_what_fails_after_its_cure(azure, triage, later):
+    bad, good = pool_with(azure, 2, 1).nodes.all()
+    ran(azure, "old", bad, 8)
+    ran(azure, "old", good, 4)
+    assert triage().keys() == {NODE, JOB}
+    bad.reimage()
+    later(MINUTE)
+    assert triage() == {}
+    later(20 * MINUTE)
+    ran(azure, "new", bad, 6, 1, over=MINUTE)
+    ran(azure, "new", bad, 4, ago=0, over=MINUTE)
+    assert triage()[JOB].subject == "jobs/new"
+
+
 FORMULA = {"autoScaleFormula": "$TargetDedicatedNodes = 5;", "autoScaleEvaluationInterval": "PT5M"}
 HOLD = {"targetDedicatedNodes": 5, "hours": 1}
 

@@ -1,7 +1,9 @@
 """Keeps a job from being blamed for what its pool's bad nodes did."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from dashboard.mirror.models import STARTING_NODE_STATES, Job, Node, Pool
 from dashboard.triage.bad_nodes.attempts import running
@@ -14,7 +16,7 @@ from dashboard.triage.rule import UNDECIDED, Undecided
 _FEW = 0.2
 # A job's incident waits this long past the time that its tasks take to fail, or for nodes that are on their way.
 _TIME_TO_COMPARE, _TIME_TO_ARRIVE, _LONGEST_WAIT = timedelta(minutes=1), timedelta(minutes=5), timedelta(minutes=10)
-_MAX_NODES = 20
+_MAX_NODES, _MAX_LATER = 20, 1000
 
 
 def nodes_to_blame(
@@ -34,11 +36,8 @@ def nodes_to_blame(
         return theirs > failed / 2 and failed - theirs < max(MIN_FAILURES, _FEW * (finished - theirs))
 
     keys = {name: (NODE_RULE, Node(pool=pool, name=name).subject) for name in by_node}
-    found = context.once(judge, pool)
-    # A node that was blamed answers for its failures after it has gone, but not for new ones that are not its fault.
-    at_it_still = {name for name, record in found.failing.items() if takes_tasks(record.node)}
-    cited = {name for key, name in context.once(blamed_lately) if key == pool.key} - at_it_still
-    blamed = [name for name, key in keys.items() if key in context.open_keys or name in cited]
+    blamed = [name for name, key in keys.items() if key in context.open_keys]
+    blamed += _blamed_before(context, job, pool, {name: n for name, n in by_node.items() if name not in blamed})
     if explain(blamed):
         return [keys[name] for name in blamed]
     if ("tasks-failing", job.subject) in context.incidents:
@@ -46,10 +45,26 @@ def nodes_to_blame(
     most = sorted(by_node.keys() - blamed, key=lambda name: (-by_node[name], name))[:_MAX_NODES]
     if not explain([*blamed, *most]):
         return []
-    nodes = pool.nodes.living().filter(key__in=[name.lower() for name in most if name not in found.excused])
+    excused = context.once(judge, pool).excused
+    nodes = pool.nodes.living().filter(key__in=[name.lower() for name in most if name not in excused])
     records = [record for node in nodes if (record := context.once(record_of, node))]
     suspected = [record.node.name for record in records if record.node.name in by_node]
     return UNDECIDED if suspected and explain(blamed + suspected) and _may_be_them(context, job, pool, records) else []
+
+
+def _blamed_before(context: RuleContext, job: Job, pool: Pool, by_node: Mapping[str, int]) -> list[str]:
+    """List the nodes whose incident is over, and covered most of these failures."""
+    cited, failing = context.once(blamed_lately), context.once(judge, pool).failing
+    until = {
+        name: cited[pool.key, name]
+        for name in by_node
+        if (pool.key, name) in cited and not (name in failing and takes_tasks(failing[name].node))
+    }
+    if not until:
+        return []
+    later = job.failures.filter(node_name__in=until, failed_at__gt=min(until.values()))
+    since = Counter(name for name, at in later.values_list("node_name", "failed_at")[:_MAX_LATER] if at > until[name])
+    return [name for name in until if 2 * since[name] < by_node[name]]
 
 
 def _may_be_them(context: RuleContext, job: Job, pool: Pool, records: list[Record]) -> bool:
@@ -72,7 +87,9 @@ def _may_be_them(context: RuleContext, job: Job, pool: Pool, records: list[Recor
     unscreened = not job.failures.filter(failed_at__gte=records[0].last_failure).exists() and job.listed_failed_tasks
     if not (under_way or pool.queued_tasks or unscreened):
         return False
-    began = context.ask(_first_suspected, job, context.now, unless=[min(names)])
+    # The wait begins anew for another node, or for one that has passed a task since.
+    first = min((record.node for record in records), key=attrgetter("key"))
+    began = context.ask(_first_suspected, job, context.now, unless=[first.key, first.total_tasks_succeeded])
     return max(context.age(began), context.age(max(record.last_failure for record in records))) < wait
 
 

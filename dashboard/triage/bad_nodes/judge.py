@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from math import comb
 from typing import Any
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum, Value
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum, Value
 
 from dashboard.base.batches import grouped
 from dashboard.base.times import latest_of
@@ -65,37 +65,38 @@ def judge(context: RuleContext, pool: Pool) -> Judgement:
     elsewhere = [
         each
         for each in _elsewhere(context, pool, failing)
-        if each.node not in failing and not (each.failed and (pool.key, each.node) in cited)
+        if each.node not in failing and not (each.failed and each.began < cited.get((pool.key, each.node), each.began))
     ]
     counters = pool.nodes.living().exclude(name__in=failing)
     usual = counters.aggregate(run=Sum("total_tasks_run", default=0), good=Sum("total_tasks_succeeded", default=0))
     nodes = max(sum(pool.node_states.values()), len(failing) + len({each.node for each in elsewhere}))
-    together = sum(record.failed for record in failing.values())
+    together, are_few = sum(record.failed for record in failing.values()), 2 * len(failing) <= nodes
     for name, record in failing.items():
         for peers in comparisons(record, elsewhere, MIN_ON_A_NODE):
             if peers.fails_elsewhere:
                 found.excused.add(name)
                 break
-            enough = together * peers.good >= _MIN_WEIGHT and (
-                2 * len(failing) <= nodes or peers.good >= _TO_BLAME_MOST
-            )
+            enough = together * peers.good >= _MIN_WEIGHT and (are_few or peers.good >= _TO_BLAME_MOST)
             if enough and _is_no_chance(record, peers, usual["run"], usual["good"], nodes):
                 found.blamed[name] = peers
                 break
     began = min(record.began for record in failing.values())
     found.take_most = together > sum(each.tasks for each in elsewhere if each.ended > began and not each.running)
     accused = [(NODE_RULE, record.node.subject) in context.incidents for record in failing.values()]
-    if 2 * len(failing) > nodes and not all(accused):
+    # Most of a pool failing is the work's fault, unless the rest have clearly passed it.
+    if not (are_few or all(accused)):
         found.excused |= failing.keys() - found.blamed.keys()
     if not any(accused) and sum(failing[name].failed for name in found.blamed) < MIN_FAILURES:
         found.blamed.clear()
     return found
 
 
-def blamed_lately(context: RuleContext) -> set[tuple[str, str]]:
-    """Return the pool's key and the id of each node that has an incident, or had one in the last day."""
+def blamed_lately(context: RuleContext) -> dict[tuple[str, str], datetime]:
+    """Return until when each node was blamed in the last day, by its pool's key and its id."""
     lately = Q(resolved_at=None) | Q(resolved_at__gt=context.now - AFTERMATH)
-    return set(map(_place, context.account.incidents.filter(lately, rule=NODE_RULE).values_list("subject", flat=True)))
+    rows = context.account.incidents.filter(lately, rule=NODE_RULE).order_by(F("resolved_at").asc(nulls_last=True))
+    ends = rows.values_list("subject", "resolved_at")
+    return {_place(subject): at + context.skew if at else context.now for subject, at in ends}
 
 
 def _counted_until(context: RuleContext, pool: Pool) -> datetime | None:
@@ -109,10 +110,8 @@ def _counted_until(context: RuleContext, pool: Pool) -> datetime | None:
 def _is_no_chance(record: Record, peers: Comparison, run: int, succeeded: int, nodes: int) -> bool:
     usual = min(_MAX_USUAL_RATE, (run - succeeded) / max(1, run))
     rate = max(usual, (peers.failed + 0.5) / (peers.good + peers.failed + 1))
-    failed, passed = (
-        min(record.failed, NODE_OUTCOMES),
-        record.passed * NODE_OUTCOMES // max(record.failed, NODE_OUTCOMES),
-    )
+    failed = min(record.failed, NODE_OUTCOMES)
+    passed = record.passed * failed // record.failed
     return (run + nodes) * comb(failed + passed, failed) * rate**failed < _CHANCE
 
 

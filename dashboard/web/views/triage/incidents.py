@@ -22,7 +22,7 @@ from dashboard.triage.filters import IncidentFilterSet
 from dashboard.triage.lookup import find_incident
 from dashboard.triage.models import Incident, IncidentEntry, last_id
 from dashboard.triage.serializers import IncidentExportSerializer
-from dashboard.triage.wording import are
+from dashboard.triage.wording import are, short
 from dashboard.web.components.dialogs import posted
 from dashboard.web.components.export import csv_line
 from dashboard.web.components.frame import HtmxRequest, Link, Shows, show
@@ -148,7 +148,8 @@ def _fold_panel(access: Access, incident: Incident) -> FoldPanel | None:
     if not rows:
         return None
     total = len(rows) if len(rows) < MAX_PEERS_SHOWN else members.count()
-    links = joined(html('<li><a href="{}">{}</a></li>', _url(pk), last_id(subject)) for pk, subject in rows)
+    shown = short if incident.subject_kind == "node" else str
+    links = joined(html('<li><a href="{}">{}</a></li>', _url(pk), shown(last_id(subject))) for pk, subject in rows)
     verbs = ("still has", "still have") if incident.resolved_at else ("has", "have")
     return FoldPanel(f"{are(total, incident.subject_kind, *verbs)} this fault", links, total - len(rows))
 
