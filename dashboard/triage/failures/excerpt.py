@@ -18,8 +18,7 @@ def more_telling(stdout: str, than: str) -> bool:
     found, other = find_statement(stdout), find_statement(than)
     if not other.text:
         return bool(found.text)
-    # On stdout, a line with no sign of trouble is only the last of the program's results.
-    return found.rank > other.rank and found.rank > Rank.PLAIN
+    return found.rank > other.rank and found.rank >= Rank.PLAIN
 
 
 def excerpt(output: str) -> str:

@@ -13,7 +13,8 @@ _MISSING_SOFTWARE = tuple(
     re.compile(pattern.replace("NAME", _NAME), re.IGNORECASE)
     for pattern in (
         r"command not found: NAME",
-        r"(?:^|: )NAME(?<=:) (?:command not found|not found$|cannot open shared object)",
+        r"(?:^|: )NAME(?<=:) (?:command not found|cannot open shared object)",
+        r"(?:sh|: \d++|line \d++): NAME(?<=:) not found$",
         r"(?:^|\s)NAME(?: is not recognized as|: executable file not found)",
         r"(?:no module named|no package called|cannot run program|distribution found for|satisfies the requirement"
         r"|(?:find|load|locate) (?:module|package|function|file or assembly|main class|DLL)|undefined symbol:"
@@ -44,7 +45,8 @@ _CODES = re.compile(
     r"(?![.:/-]\d)|\b(0x[8c][\da-f]{7})\b|(?-i:\b((?:ORA|PLS|TNS)-\d{5}|AADSTS\d++|^E\d{3,4}"
     r"|(?:(?<=[Ee]rror )|(?<=[Cc]ode ))[A-Z]{1,4}-?\d{2,5})\b)"
 )
-_PROGRAM = re.compile(r"(?:/[\w/]*/)?([A-Za-z][\w-]*+)(?: [a-z]++)?")
+_SCRIPT_LINE = re.compile(r"^\S++ (?:line )?\d++: ")
+_PROGRAM = re.compile(r"(?:/[\w/]*/)?([A-Za-z][\w-]*+)(?: \(?[a-z]++\)?)?")
 
 
 def gist_of(found: Statement, names: Collection[str] = ()) -> str:
@@ -80,7 +82,7 @@ def _software(name: str) -> str:
 
 def _reporter(before: str) -> str:
     """Name the program and what it tried, as in `cp: cannot stat FILE: error`. `FILE: error` has neither."""
-    first, *others = before.split(": ")
+    first, *others = _SCRIPT_LINE.sub("bash: ", before).split(": ")
     program = _PROGRAM.fullmatch(first) if len(others) > 1 else None
     if tried := ATTEMPT.search(before):
         action = tried[0] + " file" * before.startswith(" file ", tried.end())

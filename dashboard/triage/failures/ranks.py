@@ -38,6 +38,7 @@ DISK_FULL = r"no space left|not enough space on the disk|disk (?:is )?full"
 _FATAL = _any(
     rf"{DISK_FULL}|quota exceeded|out.of.memory|cannot allocate|bad_alloc|double free|oom.kill|command not found"
     r"|is not recognized as|error while loading shared|segmentation (?:fault|violation)|sigsegv|panicked at"
+    r"|terminate called after"
 )
 REASON = _any(
     r"no such|not (?:be )?(?:found|exist|set|defined|permitted|allowed|supported|authori[sz]ed|available|valid|known"
@@ -49,6 +50,7 @@ REASON = _any(
     r"|incompatible|incorrect|duplicate|violat|deadlock|overflow|out of (?:range|bounds|memory)|(?:by|to) zero"
     r"|already exists|in use|used by another|is (?:empty|required|locked|a directory)|read-only|must [a-z]|bad "
     r"|syntax error|input.output error|assertion|diverge|unstable|rejected|throttl|differen|differs?\b|end of file"
+    r"|not contain|(?:has|have|matches|contains) no |(?:below|above|over) the (?:min|max|limit|threshold)"
     r"|(?:error|status|http|code)\W{1,3}[45]\d\d\b|(?-i:E(?:CONN|NO[ESM]|ACC|TIMED)[A-Z]+)"
 )
 TROUBLE = _any(
@@ -87,7 +89,7 @@ _EFFECT = _any(
 )
 _FRAME = (
     r"at (?:[\w$.<>`/\[\]|+,-]++ ?\(|\S++$|async |new |\S++ \[as )|At (?:line|\S.{0,300}char:)|File \"|from \S+:\d|@ "
-    r"|\.\.\. \d++ (?:more|common)|\+|raise |throw |Traceback \(|Stack ?[Tt]race|Backtrace|Calls:|Suppressed:"
+    r"|\.\.\. \d++ (?:more|common)|\+|raise |throw |Traceback \(|(?i:stack ?(?:back)?trace)|Backtrace|Calls:|Suppressed:"
     r"|End of (?:inner|stack)|goroutine \d|During handling|The above exception|Error in \S++ \(line|0x[\da-f]{4}"
 )
 _ADVICE = (

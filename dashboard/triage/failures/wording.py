@@ -31,7 +31,7 @@ _KIND_OF_DATA = (
     r"sample|specimen|patient|subject|donor|library|customer|client|tenant|account|user|host|hostname|server|node|file"
     r"|directory|folder|blob|container|bucket|dataset|shard|partition|chunk|tile|scene|shot|region|site|station|store"
     r"|contig|chromosome|task|job|case|scenario|portfolio|ticker|database|image|cohort|project|input|city|group|trade"
-    r"|invoice|video|clip|asset|sensor|device|queue|topic|lane|tissue"
+    r"|invoice|video|clip|asset|sensor|device|queue|topic|lane|tissue|zone|domain|camera|plate|branch|shop|desk|vendor"
 )
 _NEVER_A_NAME = (
     r"is|was|are|were|has|have|had|does|did|not|no|can|cannot|could|must|should|will|of|in|on|at|to|for|from|with|and"
@@ -43,8 +43,8 @@ _NAME = rf"(?!(?:{_NEVER_A_NAME}|{_KIND_OF_DATA})\b)(?:(?![a-z]+(?:ed|ing)\b)[\w
 _NAMED = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"\b({_KIND_OF_DATA})(?: name| id)?:? {_NAME}(?![./\\]\w)(?-i: [A-Z][a-z]++)*+",
-        rf"\b((?:connect|connection|[a-z]{{3,12}}ing|request|upload|write) to|reach|resolve) {_NAME}(?![./\\]\w)",
+        rf"(?<![\w-])({_KIND_OF_DATA})(?: name| id)?:? {_NAME}(?![./\\]\w)(?-i: [A-Z][a-z]++)*+",
+        rf"\b((?:connect|connection|[a-z]{{4,12}}ing|request|upload|write) to|reach|resolve) {_NAME}(?![./\\]\w)",
         rf"\b(for|on|from|at) {_NAME}(?= ?(?:[:;,]|\.?$))",
         rf"\b(of|for|in|on) {_NAME}{_THEN_VERB}",
         r"\b(for|of|in|on|from|at)(?-i: [A-Z][a-z]++\b)++",
@@ -68,7 +68,7 @@ _VARYING = tuple(
         rf"(?<!\S){_PATH}(?:(?: [\w-]++){{0,3}} [^\s\\:]++\\\S*+|(?: {_NAME}){{0,3}} (?:{_PATH}|{_FILE}))*",
         rf"(?i)(?:^|{_BEFORE_FILE}|(?<=for )|(?<= of )|(?<= in ))(?:{_NAME} ){{1,3}}{_FILE}",
         r"(?i)(?:(?<=not found: )|(?<=not exist: )|(?<=missing file: )|(?<=missing input: )|(?<=open file: )).*",
-        r"(?i)(?<=file )(?:(?!not |does |is |was )\S++ ){1,4}(?=(?:was |is )?not found|does not exist|is missing)",
+        r"(?i)(?<=file )(?:(?!not |does |is |was )\S++ ??){1,4}(?= (?:(?:was |is )?not found|does not exist|is missing))",
         r"(?<![\w.])(?!(?i:err|reason|cause))\w++=\S*+",
         r"(?i)(?<![\w.])\d[\d.,]*+ ?(?:[kmgt]i?b?|bytes?|m?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|days?)\b",
     )
@@ -94,7 +94,7 @@ def wording_of(said: str, exception: str, names: Collection[str]) -> list[str]:
     said = _QUOTED.sub(lambda match: _unquoted(match, exception), said)
     for _ in range(2):
         said = _BRACKETED.sub(_unbracketed, said)
-    said = _innermost(_PROGRAM_NAME.sub(lambda match: match[0].replace("_", ""), said))
+    said = _innermost(_PROGRAM_NAME.sub(lambda match: match[0].replace("_", ""), " ".join(said.split())))
     for pattern in _VARYING:
         said = pattern.sub("0", said)
     for pattern in _NAMED:
@@ -138,7 +138,8 @@ def _is_value(text: str, of: str) -> bool:
 def _unquoted(match: re.Match[str], exception: str) -> str:
     """Keep quoted text that is a message, or a name in the program. Any other is a value."""
     text = "".join(filter(None, match.groups()))
-    if _is_message(text):
+    is_shown_value = match.string.endswith(": ", 0, match.start()) and text.count(" ") < 3
+    if _is_message(text) and not is_shown_value:
         return f" {text} "
     near = f"{exception} {match.string[: match.start()][-30:]} {match.string[match.end() :][:12]}"
     is_name = (_IDENTIFIER.fullmatch(text) and _OF_THE_PROGRAM.search(near)) or "Assertion " in near
