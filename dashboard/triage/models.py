@@ -359,7 +359,7 @@ class FailureGroup(models.Model):
         if self.line_is_public:
             return "From Azure's details"
         if self.line_is_guess:
-            return f"No error found in {self.line_from}; this is its last line of note"
+            return f"From {self.line_from}, where no cause was found"
         return self.line_from and f"From {self.line_from}"
 
     def quote(self, signature: Signature) -> None:

@@ -72,6 +72,7 @@ def test_a_line_that_states_no_error_is_a_guess_and_no_cause_of_a_kill():
     assert signature("Every seat is taken\n", path="stdout.txt").is_guess
     assert not signature("Every seat is taken\n").is_guess
     assert signature("Sorting\n", 137) == signature("Aligning\n", 137)
+    assert signature("ERROR: no cache found\n" + "Sorting\n" * 20, 137).line == ""
     assert signature("Sorting\n", 137) != signature("Out of memory\n", 137)
 
 

@@ -32,8 +32,8 @@ def test_stdout_is_kept_where_it_says_more_than_stderr(azure, fail, triage, page
         ("", HEAP, "stdout.txt"),
         ("Picked up JAVA_TOOL_OPTIONS: -Xmx2g\n", HEAP, "stdout.txt"),
         ("Process exited with code 1\n", HEAP, "stdout.txt"),
-        ("", "Too few reads\n", "stdout.txt"),
-        ("Too few reads\n", "Started\n", "stderr.txt"),
+        ("Job failed, see above\n", "Every seat is taken\n", "stdout.txt"),
+        ("Every seat is taken\n", "Total is 12\n", "stderr.txt"),
         ("", "", "stderr.txt"),
         ("sort: write failed: No space left on device\n", HEAP, "stderr.txt"),
     ]
@@ -47,6 +47,16 @@ def test_stdout_is_kept_where_it_says_more_than_stderr(azure, fail, triage, page
     page = pages_as("operator").get("/accounts/prod/jobs/j1/tasks/t0/").text
     assert "<code>stdout.txt</code>" in page
     assert "Java heap space" in page
+
+
+def test_a_start_tasks_stdout_is_kept_too(azure, triage):
+    [node] = azure.add_pool("p1", 1, ago=HOUR).nodes.all()
+    node.fail_start_task(100, "debconf: unable to initialize frontend\n", stdout="E: Unable to locate package nope\n")
+
+    [kept] = triage()["start-task-failed"].error_output
+
+    assert kept.path == "startup/stdout.txt"
+    assert "Unable to locate package nope" in kept.text
 
 
 def test_a_second_file_counts_against_the_budget(azure, fail, triage, sync, settings, later):

@@ -32,7 +32,7 @@ _SYSTEM_ERROR = re.compile(
     r"|connection (?:refused|reset|timed out)|no route to host|network is unreachable|name or service not known"
     r"|no such host|could not resolve host|failure in name resolution|UnknownHostException|address already in use"
     r"|cannot find (?:the )?(?:path|file)|could not find (?:file|a part of the path)|used by another process"
-    r"|(?-i:\bE(?:CONN[A-Z]+|NOENT|NOTFOUND|ACCES|TIMEDOUT)\b)"
+    r"|bad interpreter|(?-i:\bE(?:CONN[A-Z]+|NOENT|NOTFOUND|ACCES|TIMEDOUT)\b)"
 )
 _OF_HTTP = re.compile(r"(?i)http|\b(?:status|respon|request|url|api\b|server|upstream|(?-i:GET|PUT|POST)\b)")
 _HTTP_STATUS = re.compile(

@@ -55,7 +55,7 @@ def regroup(job: Job) -> None:
         FailureGroup.objects.filter(pk__in=[group.pk for group in stored.values()]).update(count=0, read=0, readable=0)
 
 
-def _cells_by_kind(job: Job) -> dict[Any, list[Any]]:
+def _cells_by_kind(job: Job) -> dict[tuple[str, int | None], list[Any]]:
     cells = job.failures.values("failure_code", "exit_code", "pattern", "node_name").annotate(
         number=Count("pk"),
         readable=Count("pk", filter=Q(pattern=None, missed="")),
@@ -76,9 +76,8 @@ def _count(group: FailureGroup, cells: list[Any]) -> None:
     del nodes[""]
     group.nodes, group.worst_nodes = len(nodes), [list(node) for node in nodes.most_common(MAX_NODES_NAMED)]
     has_output = wrote_output(group.failure_code, group.exit_code)
-    group.read = (
-        sum(cell["number"] for cell in cells if cell["pattern"] is not None and not cell["reason"]) * has_output
-    )
+    read = [cell for cell in cells if cell["pattern"] is not None and not cell["reason"]]
+    group.read = sum(cell["number"] for cell in read) * has_output
     group.readable = sum(cell["readable"] for cell in cells) * has_output
     group.first_at, group.last_at = min(cell["first"] for cell in cells), max(cell["last"] for cell in cells)
     group.missed = max(cell["reason"] for cell in cells)

@@ -89,7 +89,8 @@ _EFFECT = _any(
 )
 _FRAME = (
     r"at (?:[\w$.<>`/\[\]|+,-]++ ?\(|\S++$|async |new |\S++ \[as )|At (?:line|\S.{0,300}char:)|File \"|from \S+:\d|@ "
-    r"|\.\.\. \d++ (?:more|common)|\+|raise |throw |Traceback \(|(?i:stack ?(?:back)?trace)|Backtrace|Calls:|Suppressed:"
+    r"|\.\.\. \d++ (?:more|common)|\+|raise |throw |Traceback \(|(?i:stack ?(?:back)?trace)|Backtrace|Calls:"
+    r"|Suppressed:"
     r"|End of (?:inner|stack)|goroutine \d|During handling|The above exception|Error in \S++ \(line|0x[\da-f]{4}"
 )
 _ADVICE = (

@@ -14,6 +14,7 @@ from dashboard.triage.failures.statement import Statement, find_statement
 from dashboard.triage.failures.wording import names_in
 
 MAX_LINE_LENGTH = 300
+LINES_AFTER_LAST_ERROR = 15
 DETAILS = "failureInfo"
 
 # These details tell which file, image or command it was. The others tell what was wrong with it.
@@ -46,8 +47,9 @@ def signature_of(task: Task, output: str = "", path: str = "") -> Signature:
     has_details = code not in ("", "failureexitcode", "taskended") and reasons_in(task.failure_info)
     if not wrote_output(code, task.exit_code) or (has_details and not found.is_stated):
         return _of_details(task.failure_info)
-    # What a task happened to write before it was killed is no cause.
-    if was_killed(code, task.exit_code) and not found.is_stated:
+    # What a task happened to write before it was killed is no cause, nor is an error that it worked on after.
+    worked_on = found.rank < Rank.CRASH and output.count("\n") - found.number > LINES_AFTER_LAST_ERROR
+    if was_killed(code, task.exit_code) and (worked_on or not found.is_stated):
         found = Statement()
     file = path.rpartition("/")[2]
     complains = found.is_stated or (found.rank is Rank.PLAIN and "err" in file)

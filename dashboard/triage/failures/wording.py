@@ -68,7 +68,8 @@ _VARYING = tuple(
         rf"(?<!\S){_PATH}(?:(?: [\w-]++){{0,3}} [^\s\\:]++\\\S*+|(?: {_NAME}){{0,3}} (?:{_PATH}|{_FILE}))*",
         rf"(?i)(?:^|{_BEFORE_FILE}|(?<=for )|(?<= of )|(?<= in ))(?:{_NAME} ){{1,3}}{_FILE}",
         r"(?i)(?:(?<=not found: )|(?<=not exist: )|(?<=missing file: )|(?<=missing input: )|(?<=open file: )).*",
-        r"(?i)(?<=file )(?:(?!not |does |is |was )\S++ ??){1,4}(?= (?:(?:was |is )?not found|does not exist|is missing))",
+        r"(?i)(?<=file )(?:(?!not |does |is |was )\S++ ??){1,4}"
+        r"(?= (?:(?:was |is )?not found|does not exist|is missing))",
         r"(?<![\w.])(?!(?i:err|reason|cause))\w++=\S*+",
         r"(?i)(?<![\w.])\d[\d.,]*+ ?(?:[kmgt]i?b?|bytes?|m?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|days?)\b",
     )

@@ -46,7 +46,7 @@ def _finding(context: RuleContext, pool: Pool) -> Finding:
     which = f"{f'{failed:,}' if passed else 'all'} of {their} last {count(failed + passed, 'task')}"
     reruns, kept = _reruns(context, pool, nodes)
     samples = Failure.objects.filter(job__in={each.job for record in records for each in record.failures})
-    samples = samples.filter(node_name__in=[node.name for node in nodes]).exclude(pattern=None).order_by("pk")
+    samples = samples.filter(node_name__in=[node.name for node in nodes], missed="").exclude(evidence_pk=None)
     advice, remedies = _remedies(pool, nodes)
     # A node that fails fast empties the queue, unless Azure is giving its tasks another try.
     destroys_work = found.take_most and pool.queued_tasks and any(job.failed_tasks for job in context.jobs_on(pool))
@@ -57,7 +57,7 @@ def _finding(context: RuleContext, pool: Pool) -> Finding:
         since=min(record.failures[-1].ended for record in records),
         affected=count(max(kept, failed), "failed task"),
         facts=[*map(_fact, records[:_MAX_NODES_NAMED]), ("On other nodes", _elsewhere(peers))],
-        evidence=list(filter(None, samples.values_list("evidence_pk", flat=True)[:1])),
+        evidence=list(filter(None, samples.order_by("pk").values_list("evidence_pk", flat=True)[:1])),
         remedies=[*remedies, *reruns],
         shared_fault=f"bad nodes {pool.key}",
     )
