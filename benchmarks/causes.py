@@ -39,9 +39,9 @@ def grouped(output: dict) -> Grouped:
     from dashboard.live.files import readable
     from dashboard.mirror.models import Task
     from dashboard.mirror.redact import redacted
+    from dashboard.triage.causes.excerpt import excerpt, more_telling, states_cause
+    from dashboard.triage.causes.signature import signature_of
     from dashboard.triage.evidence import MAX_BYTES
-    from dashboard.triage.failures.excerpt import excerpt, more_telling, states_cause
-    from dashboard.triage.failures.signature import signature_of
 
     code = output.get("failure_code", "FailureExitCode")
     details = [{"name": name, "value": value} for name, value in output.get("details", {}).items()]

@@ -17,7 +17,7 @@ from dashboard.batch import BatchError
 from dashboard.live.files import tail
 from dashboard.live.uploads import FILES_LOST, Uploads
 from dashboard.mirror.models import Resource, Task
-from dashboard.triage.failures.excerpt import excerpt, more_telling, states_cause
+from dashboard.triage.causes.excerpt import excerpt, more_telling, states_cause
 from dashboard.triage.models import Evidence
 from dashboard.triage.uploaded_logs import uploaded_tail
 

@@ -13,8 +13,8 @@ from dashboard.base.words import count
 from dashboard.batch import scrub
 from dashboard.mirror.models import Job, Task
 from dashboard.mirror.states import Status
+from dashboard.triage.causes.signature import DETAILS, Signature
 from dashboard.triage.exit_codes import Cause, cause_of, wrote_output
-from dashboard.triage.failures.signature import DETAILS, Signature
 from dashboard.triage.remedy import Remedy
 from dashboard.triage.wording import agree
 

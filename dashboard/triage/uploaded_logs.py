@@ -5,7 +5,7 @@ from functools import partial
 from dashboard.batch.blobs import BlobNotFound, StorageError
 from dashboard.live.files import tail_of
 from dashboard.live.uploads import NotUploaded, Uploads
-from dashboard.triage.failures.excerpt import more_telling, states_cause
+from dashboard.triage.causes.excerpt import more_telling, states_cause
 
 MAX_LOGS_READ = 4
 

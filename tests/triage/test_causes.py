@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from benchmarks.causes import Grouped, score, score_file
 from dashboard.mirror.models import Task
-from dashboard.triage.failures.excerpt import GAP, MAX_KEPT, excerpt
-from dashboard.triage.failures.signature import MAX_LINE_LENGTH, masked, signature_of
+from dashboard.triage.causes.excerpt import GAP, MAX_KEPT, excerpt
+from dashboard.triage.causes.signature import MAX_LINE_LENGTH, masked, signature_of
 
 CORPUS = Path(__file__).parent / "corpus"
 

@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from dashboard.simulator import SUCCESS, Outcome
 from dashboard.simulator.engines import Nextflow, Step
+from dashboard.triage.causes.signature import masked
 from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.failures import sample
-from dashboard.triage.failures.signature import masked
 from dashboard.triage.models import Evidence, Failure, FailureGroup
 from tests.triage.conftest import HOUR, MINUTE
 

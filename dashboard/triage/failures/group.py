@@ -8,9 +8,9 @@ from django.db.models import Count, Max, Min, Q
 
 from dashboard.base.batches import grouped
 from dashboard.mirror.models import Job, Task
+from dashboard.triage.causes.signature import DETAILS, signature_of
 from dashboard.triage.exit_codes import wrote_output
 from dashboard.triage.failures.patterns import pattern_by_details, renew_patterns
-from dashboard.triage.failures.signature import DETAILS, signature_of
 from dashboard.triage.models import Evidence, FailureGroup
 
 MAX_NODES_NAMED = 5

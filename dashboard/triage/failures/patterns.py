@@ -6,7 +6,7 @@ from django.db import transaction
 
 from dashboard.base.batches import batched
 from dashboard.mirror.models import Job, Task
-from dashboard.triage.failures.signature import reasons_in, signature_of
+from dashboard.triage.causes.signature import reasons_in, signature_of
 from dashboard.triage.models import Evidence, FailureGroup
 
 ROWS_AT_ONCE = 5000

@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from dashboard.batch import Throttled
 from dashboard.mirror.models import Job, Node, Task
+from dashboard.triage.causes.signature import DETAILS, signature_of
 from dashboard.triage.evidence import NODE_GONE, TASK, Collector
 from dashboard.triage.failures.group import regroup
 from dashboard.triage.failures.lost_output import may_have_uploads
-from dashboard.triage.failures.signature import DETAILS, signature_of
 from dashboard.triage.models import Failure, FailureGroup
 
 MAX_READ_PER_JOB = 500

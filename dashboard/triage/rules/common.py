@@ -10,8 +10,8 @@ from dashboard.base.words import count
 from dashboard.mirror.models import Job, Pool
 from dashboard.mirror.problems import Problem
 from dashboard.quotas.usage import QuotaUsage
+from dashboard.triage.causes.signature import masked
 from dashboard.triage.context import RuleContext
-from dashboard.triage.failures.signature import masked
 from dashboard.triage.models import Severity
 from dashboard.triage.remedy import Remedy, act
 from dashboard.triage.wording import clause, some

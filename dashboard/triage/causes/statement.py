@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from dashboard.triage.failures.lines import MAX_LENGTH, Line, lines_of
-from dashboard.triage.failures.ranks import EXCEPTION, TROUBLE, Rank, rank_of
+from dashboard.triage.causes.lines import MAX_LENGTH, Line, lines_of
+from dashboard.triage.causes.ranks import EXCEPTION, TROUBLE, Rank, rank_of
 
 # Where no line states an error, one this near the end may still be the complaint.
 _LAST_WORDS = 2

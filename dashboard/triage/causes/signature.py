@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from dashboard.mirror.models import Task
 from dashboard.mirror.problems import problem
 from dashboard.mirror.redact import HIDDEN
+from dashboard.triage.causes.gist import gist_of
+from dashboard.triage.causes.ranks import Rank
+from dashboard.triage.causes.statement import Statement, find_statement
+from dashboard.triage.causes.wording import names_in
 from dashboard.triage.exit_codes import was_killed, wrote_output
-from dashboard.triage.failures.gist import gist_of
-from dashboard.triage.failures.ranks import Rank
-from dashboard.triage.failures.statement import Statement, find_statement
-from dashboard.triage.failures.wording import names_in
 
 MAX_LINE_LENGTH = 300
 LINES_AFTER_LAST_ERROR = 15

@@ -1,7 +1,7 @@
 """Decides which of a task's output is worth keeping."""
 
-from dashboard.triage.failures.ranks import Rank
-from dashboard.triage.failures.statement import find_statement
+from dashboard.triage.causes.ranks import Rank
+from dashboard.triage.causes.statement import find_statement
 
 MAX_KEPT = 4096
 LINES_BEFORE_CAUSE = 4

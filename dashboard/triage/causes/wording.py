@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from dashboard.triage.failures.lines import DATE
-from dashboard.triage.failures.ranks import ATTEMPT, REASON, TROUBLE, says_only_that_it_failed
+from dashboard.triage.causes.lines import DATE
+from dashboard.triage.causes.ranks import ATTEMPT, REASON, TROUBLE, says_only_that_it_failed
 
 MAX_WORDS = 14
 

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from dashboard.triage.failures.lines import Line
+from dashboard.triage.causes.lines import Line
 
 
 class Rank(IntEnum):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from dashboard.triage.failures.ranks import ATTEMPT, DISK_FULL, EXCEPTION, SIGNAL, TROUBLE
-from dashboard.triage.failures.statement import Statement
-from dashboard.triage.failures.wording import is_sentence, wording_of
+from dashboard.triage.causes.ranks import ATTEMPT, DISK_FULL, EXCEPTION, SIGNAL, TROUBLE
+from dashboard.triage.causes.statement import Statement
+from dashboard.triage.causes.wording import is_sentence, wording_of
 
 # The name of missing software is the cause itself: each needs its own fix.
 _NAME = r"""['"\u2018“`]?([\w.+:/\\@-]{1,200}+)['"\u2019”`]?"""
