@@ -96,7 +96,13 @@ def _forget():
 @pytest.fixture(autouse=True)
 def _no_time_limits(monkeypatch):
     """Work that stops after so many real seconds would do less on a busy machine. Its own tests set the limit."""
-    for module in ("analytics.summarise", "triage.collect", "triage.evidence", "triage.side_tasks"):
+    for module in (
+        "analytics.summarise",
+        "triage.collect",
+        "triage.evidence",
+        "triage.side_tasks",
+        "triage.stuck.commands",
+    ):
         monkeypatch.setattr(f"dashboard.{module}.TIME_LIMIT_SECONDS", 3600)
     monkeypatch.setattr("dashboard.base.batches.TIME_LIMIT_SECONDS", 3600)
     monkeypatch.setattr("dashboard.mirror.sync.poll_run.SLICE_SECONDS", 3600)

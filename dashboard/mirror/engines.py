@@ -18,8 +18,11 @@ _JOB_IDS = {
     Engine.DATA_FACTORY: re.compile(r"adfv2-"),
     Engine.SNAKEMAKE: re.compile(r"snakejob-"),
 }
+# TES names a job after its pool, whose id ends in a hash and eight random characters. Not every version prefixes it.
+_TES_POOL_ID = re.compile(r"^tes-|-[0-9a-z]{32}-[0-9a-z]{8}$")
 
 
 def engine_of(job: Job) -> Engine | None:
-    named = (engine for engine, pattern in _JOB_IDS.items() if pattern.match(job.key))
-    return next(named, Engine.TES if job.key == job.pool_key else None)
+    if job.key == job.pool_key and _TES_POOL_ID.search(job.key):
+        return Engine.TES
+    return next((engine for engine, pattern in _JOB_IDS.items() if pattern.match(job.key)), None)

@@ -77,7 +77,8 @@ class RuleContext:
         jobs = self.account.jobs.living().filter(unsettled=True).defer("encrypted_properties").order_by("key")
         if self.around:
             ahead = jobs.filter(pool_key=self.around.pool_key, running_tasks__gt=0)
-            return list(ahead.only("account", "name", "state", "gone_at", "pool_key", "priority", "running_tasks"))
+            columns = ("account", "name", "key", "state", "gone_at", "pool_key", "priority", "running_tasks")
+            return list(ahead.only(*columns, "last_task_change", "last_unseen_end"))
         return list(jobs.filter(OPEN_JOB | ended_badly(self.now)))
 
     @cached_property

@@ -190,13 +190,26 @@ class RuleCache(models.Model):
 
 
 class SideTasks(models.Model):
-    """A job's failed preparation tasks and running release tasks, which only a call of their own reveals."""
+    """A job's failed or running preparation tasks and running release tasks, which only a call of their own reveals."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="side_tasks")
     read_at = models.DateTimeField()
     failed_preparations = models.JSONField(default=list)
+    hung_preparations = models.JSONField(default=list)
     # Node ids.
     releasing = models.JSONField(default=list)
+
+
+class CommandKinds(models.Model):
+    """Which tasks of a job have command lines that are alike, read while one is slow. It holds no command line."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    read_at = models.DateTimeField()
+    # Whether `running` names every task that had long been running.
+    complete = models.BooleanField(default=False)
+    # A number for each task's key, of tasks that had long been running and of those that had succeeded.
+    running = models.JSONField(default=dict)
+    succeeded = models.JSONField(default=dict)
 
 
 class ImageList(models.Model):

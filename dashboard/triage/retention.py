@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.batches import delete_in_steps, run_steps
-from dashboard.triage.models import Failure, FailureGroup, RuleCache, SideTasks
+from dashboard.triage.models import CommandKinds, Failure, FailureGroup, RuleCache, SideTasks
 
 
 def forget_the_old(account: Account) -> bool:
@@ -38,5 +38,6 @@ def forget_the_old(account: Account) -> bool:
         Failure.objects.filter(of_jobs(closed), account=account, failed_at__lt=old_tasks),
         RuleCache.objects.filter(ended),
         SideTasks.objects.filter(ended),
+        CommandKinds.objects.filter(of_jobs(), read_at__lt=now - timedelta(days=2)),
     )
     return run_steps(steps)

@@ -1,11 +1,11 @@
 """Reads how the preparation and release tasks of jobs fared, where that could explain a wait."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.db.models import F, Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from dashboard.accounts.budget import Share
@@ -15,13 +15,15 @@ from dashboard.base.isolation import run_each
 from dashboard.base.times import parse_time
 from dashboard.base.urls import segment
 from dashboard.batch import BatchError
-from dashboard.mirror.models import OPEN_JOB, Job
+from dashboard.mirror.models import MANY_RESTARTS, OPEN_JOB, Job, Task
 from dashboard.mirror.parse import Object
 from dashboard.triage.evidence import PREPARATION, TIME_LIMIT_SECONDS, Collector, ReadLimitReached
 from dashboard.triage.models import SideTasks
 
 JOBS_PER_RUN = 20
 SAMPLED = 2
+# A preparation task hangs once it has run this long, and so many times the longest that succeeded.
+TIME_TO_PREPARE, TIMES_THE_LONGEST = timedelta(minutes=30), 3
 _PREPARATION, _RELEASE = "jobPreparationTaskExecutionInfo", "jobReleaseTaskExecutionInfo"
 
 
@@ -38,6 +40,27 @@ class FailedPreparation(msgspec.Struct):
         return f"pools/{segment(self.pool)}/nodes/{segment(self.node)}"
 
 
+class HungPreparation(msgspec.Struct):
+    node: str
+    started: datetime
+    # Batch reports one that it keeps retrying as running.
+    loops: bool
+    # The longest that it took on another node, or 0.
+    usual_seconds: float = 0
+
+
+def hung_preparations(row: SideTasks | None, skew: timedelta) -> list[HungPreparation]:
+    if row is None:
+        return []
+    return [
+        each
+        for each in msgspec.convert(row.hung_preparations, list[HungPreparation])
+        if each.loops
+        or row.read_at + skew - each.started
+        > max(TIME_TO_PREPARE, TIMES_THE_LONGEST * timedelta(0, each.usual_seconds))
+    ]
+
+
 def failed_preparations(row: SideTasks | None) -> list[FailedPreparation]:
     return msgspec.convert(row.failed_preparations, list[FailedPreparation]) if row else []
 
@@ -48,7 +71,9 @@ def preparation_source(job: Job) -> str:
 
 def read_side_tasks(account: Account) -> None:
     """Read the statuses of some jobs, starting with those that were read longest ago."""
-    preparing = Q(state="active", active_tasks__gt=0, properties__has_key="jobPreparationTask")
+    on_a_node = Exists(Task.objects.living().filter(job=OuterRef("pk"), state="preparing"))
+    waits = Q(active_tasks__gt=0) | Q(on_a_node) | Q(side_tasks__hung_preparations__0__isnull=False)
+    preparing = Q(waits, state="active", properties__has_key="jobPreparationTask")
     releasing = Q(state__in=("terminating", "deleting"), properties__has_key="jobReleaseTask")
     jobs = account.jobs.filter(preparing | releasing, OPEN_JOB, account__paused=False)
     rows: list[SideTasks] = []
@@ -69,10 +94,30 @@ def _read(job: Job) -> SideTasks:
     if job.finished:
         row.releasing = [str(status.get("nodeId")) for status in _statuses(job, f"{_RELEASE}/state eq 'running'")]
     else:
-        failures = [_failure(job, status) for status in _statuses(job, f"{_PREPARATION}/result eq 'failure'")]
+        statuses = _statuses(job, f"{_PREPARATION}/result eq 'failure' or {_PREPARATION}/state eq 'running'")
+        running = [status for status in statuses if _is_running(status)]
+        failures = [_failure(job, status) for status in statuses if not _is_running(status)]
         row.failed_preparations = msgspec.to_builtins(failures)
+        row.hung_preparations = msgspec.to_builtins(_long_running(job, running, row.read_at))
     row.save()
     return row
+
+
+def _is_running(status: Object) -> bool:
+    return str(status.get(_PREPARATION, {}).get("state")).lower() == "running"
+
+
+def _long_running(job: Job, running: list[Object], now: datetime) -> list[HungPreparation]:
+    found = []
+    for status in running:
+        run = status[_PREPARATION]
+        started, loops = parse_time(run.get("startTime")) or now, run.get("retryCount", 0) >= MANY_RESTARTS
+        if loops or now - started > TIME_TO_PREPARE:
+            found.append(HungPreparation(str(status.get("nodeId", "")), started, loops))
+    passed = _statuses(job, f"{_PREPARATION}/result eq 'success'") if found else []
+    times = ([parse_time(status[_PREPARATION].get(name)) for name in ("startTime", "endTime")] for status in passed)
+    longest = max(((end - start).total_seconds() for start, end in times if start and end), default=0)
+    return [msgspec.structs.replace(each, usual_seconds=longest) for each in found]
 
 
 def _statuses(job: Job, condition: str) -> list[Any]:

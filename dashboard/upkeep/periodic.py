@@ -24,6 +24,7 @@ from dashboard.triage.images import refresh_images
 from dashboard.triage.retention import forget_the_old
 from dashboard.triage.review import review
 from dashboard.triage.side_tasks import read_side_tasks
+from dashboard.triage.stuck.commands import read_commands
 from dashboard.upkeep.ping import ping_heartbeat
 from dashboard.upkeep.verdict import REVIEW
 
@@ -61,6 +62,7 @@ _TASKS = (
     PeriodicTask("job analytics", EVERY_SECONDS, summarise_changed, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("group failures and keep evidence", 10, collect, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("read preparation tasks", 60, read_side_tasks, queue=Queue.DEEP, after_sync=True),
+    PeriodicTask("compare slow tasks' commands", 60, read_commands, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("read supported images", 300, refresh_images, queue=Queue.DEEP, after_sync=True),
     PeriodicTask(REVIEW, 10, review, after_sync=True),
     PeriodicTask("forget old incidents and evidence", 3600, forget_the_old, queue=Queue.DEEP),

@@ -239,7 +239,7 @@ EXAMPLES = {
     "job.disable": Example(job, in_state("disabled"), {"disableTasks": "wait"}),
     "job.enable": Example(then(job, lambda made: made.disable()), in_state("active")),
     "job.terminate": Example(job, lambda made, _: made.terminate_reason == "Done", {"terminateReason": "Done"}),
-    "job.retire": Example(job, in_state("completed")),
+    "job.retire": Example(lambda azure, name: azure.add_job(name, ago=90_000), in_state("completed")),
     "job.delete": Example(job, is_gone("jobs"), form={"confirmation": "NAME"}),
     "job.addtaskcollection": Example(
         job,

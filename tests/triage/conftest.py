@@ -14,6 +14,7 @@ from dashboard.upkeep.periodic import PERIODIC_TASKS
 from dashboard.web.components.incidents import buttons
 from dashboard.web.forms.action_fields import typed_values
 from tests.actions.forms import fill_in
+from tests.triage import job_remedies
 from tests.triage.pool_remedies import POOL_RULES, is_pressed
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -91,6 +92,8 @@ def check_remedies(incident):
         assert typed_values(action, {name: str(value) for name, value in remedy.values.items()}).keys() == set(
             remedy.values
         )
+        if incident.rule in job_remedies.JOB_RULES:
+            assert (incident.rule, action.name) in job_remedies.PRESSED, "Add it to job_remedies.CASES."
         if remedy.filters:
             # It raises for a filter or a parent that the list does not have.
             reader = SimpleNamespace(accounts=[incident.account])

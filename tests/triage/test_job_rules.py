@@ -145,7 +145,7 @@ def test_a_parent_that_does_not_exist_gets_time_to_be_added(azure, triage, later
     assert triage() == {}
 
 
-def test_a_task_far_slower_than_its_siblings_is_probably_stuck(azure, triage):
+def test_a_slow_task_that_shares_only_its_command_with_the_others_is_a_notice(azure, triage):
     azure.add_pool("p1", 3, ago=DAY)
     for job, usual in (("j1", 2 * MINUTE), ("long-by-nature", 2 * HOUR)):
         azure.add_job(job, ago=DAY)
@@ -155,8 +155,9 @@ def test_a_task_far_slower_than_its_siblings_is_probably_stuck(azure, triage):
     incident = only(triage(), "tasks-stuck")
 
     assert incident.summary == (
-        "Task slow of job j1 is probably stuck: it has run for 3 h, while the job's other tasks take about 2 min."
+        "Task slow of job j1 may be stuck: it has run for 3 h, while the job's other tasks take about 2 min."
     )
+    assert incident.severity == "notice"
     assert labels(incident) == ["See the log", "Terminate 1 task", "Then rerun it"]
     azure.jobs["j1"].tasks["slow"].terminate()
     assert triage() == {}

@@ -172,10 +172,11 @@ def test_a_pass_skips_jobs_that_have_not_moved_and_writes_nothing(add_account, s
 
     statements = [query["sql"] for query in queries]
     assert all(sql.startswith("SELECT") for sql in statements)
-    # All that is left is the index of tasks with several slots, and the last few tasks of each suspect node.
-    of_tasks = [sql for sql in statements if "mirror_task" in sql and '"required_slots" > 1' not in sql]
+    # All that is left are the indexes of wide and of restarted tasks, and the last few tasks of each suspect node.
+    screens = ('"required_slots" > 1', '"retry_count" >= 10')
+    of_tasks = [sql for sql in statements if "mirror_task" in sql and not any(each in sql for each in screens)]
     assert [sql for sql in of_tasks if not ('"node_name" = ' in sql and " LIMIT " in sql)] == []
-    assert len(statements) <= 27
+    assert len(statements) <= 28
 
 
 def test_old_evidence_and_resolved_incidents_are_forgotten(azure, account, triage, later, settings):

@@ -46,7 +46,9 @@ def test_each_reason_to_wait_is_told_apart(azure, account, triage, later):
     pool, queue = waiting("short")
     pool.fail_resize("AccountCoreQuotaReached", dedicated=9)
     queue()
-    waiting("riddle", tasks={"multiInstanceSettings": {"numberOfInstances": 3, "coordinationCommandLine": "x"}})[1]()
+    _, queue = waiting("riddle")
+    azure.jobs["riddle"].dispatch = lambda pool: None
+    queue()
     waiting("nothing-queued")
     later(4 * MINUTE)
 
@@ -70,7 +72,7 @@ def test_each_reason_to_wait_is_told_apart(azure, account, triage, later):
         "unusable": "5: both nodes of pool unusable are unusable.",
         "drained": "5: both nodes of pool drained are drained.",
         "preempted": "5: both nodes of pool preempted were preempted.",
-        "too-large": "5: they need 2 slots, and a node of pool too-large has only 1 slot.",
+        "too-large": "5: they need 2 slots, and a node of pool too-large has only 1.",
         "fragments": "4: a task needs 3 slots on one node, and no node of pool fragments has more than 1 free.",
         "parents": "5: they depend on tasks that have not finished.",
         "preparation": "5: the job's preparation task failed on both nodes: exit code 2.",

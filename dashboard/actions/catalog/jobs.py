@@ -1,9 +1,8 @@
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 from dashboard.access.models import Role
-from dashboard.actions.action import Action, Input, Refused, SendContext
+from dashboard.actions.action import Action, Input
 from dashboard.actions.catalog.lifecycle import (
     being_deleted,
     cloning,
@@ -15,14 +14,13 @@ from dashboard.actions.catalog.lifecycle import (
     replacing,
     running_effect,
 )
+from dashboard.actions.catalog.retirement import body_if_left
 from dashboard.actions.parameters import Flag, Option, Parameters, Text, Values, fate_of_tasks, make_serializer
 from dashboard.actions.serializers.jobs import JobChanges, JobProperties, NewJob
 from dashboard.base.words import count, span
-from dashboard.batch import datetime_literal
+from dashboard.mirror.engines import engine_of
+from dashboard.mirror.idle_jobs import left_after
 from dashboard.mirror.models import Job, Resource
-
-# A job that is new, or got a task this recently, may be about to get more.
-LATELY = timedelta(minutes=15)
 
 _FORCE = Flag(label="Force: do not wait for nodes to clean up")
 _CHANGEABLE = (
@@ -78,6 +76,7 @@ def _terminate_effect(job: Job, values: Values) -> list[str]:
         running_effect(job.running_tasks, "be stopped"),
         *([f"{count(job.queued_tasks, 'queued task')} will never run."] if job.queued_tasks else []),
         "A terminated job cannot be started again, and its tasks cannot be rerun.",
+        *_breaks_engine(job),
     ]
 
 
@@ -85,21 +84,9 @@ def _has_work(job: Job) -> str | None:
     return "The job has queued or running tasks." if job.queued_tasks or job.running_tasks else None
 
 
-def _body_if_idle(context: SendContext[Job]) -> Values:
-    """Return the body, or refuse if the job has work. Azure's counts can lag, so the tasks themselves are read."""
-    path, client = f"/{context.target.subject}/tasks", context.client
-    # The clock that stamped the tasks is Azure's.
-    since = client.request("GET", f"/{context.target.subject}", query={"$select": "id"}).service_time - LATELY
-    if context.target.creation_time and context.target.creation_time > since:
-        raise Refused(f"The job was created in the last {span(LATELY)}, so it was left alone.")
-    unfinished = " or ".join(f"state eq '{state}'" for state in ("active", "preparing", "running"))
-    for condition, found in (
-        (f"creationTime ge {datetime_literal(since)}", f"has received a task in the last {span(LATELY)}"),
-        (unfinished, "has queued or running tasks"),
-    ):
-        if next(client.items(path, filter=condition, select="id", query={"maxresults": "1"}), None):
-            raise Refused(f"The job {found}, so it was left alone.")
-    return {"terminateReason": "Idle"}
+def _breaks_engine(job: Job) -> list[str]:
+    engine = engine_of(job)
+    return [f"This looks like a job of {engine}, which fails if it comes back to a job that has ended."] * bool(engine)
 
 
 def _ends_while_empty(job: Values) -> bool:
@@ -139,6 +126,7 @@ def _edit_effect(job: Job, values: Values) -> list[str]:
     if _ends_by_itself(values) and not _ends_by_itself(job.properties):
         when = "once its tasks are complete" if _has_work(job) else "now, as it has no queued or running task"
         effects.append(f"Azure terminates the job {when}. That cannot be switched off again.")
+        effects += _breaks_engine(job)
     return effects
 
 
@@ -193,10 +181,10 @@ RETIRE = replace(
     own_route=True,
     in_query=(),
     parameters=Parameters,
-    body=_body_if_idle,
+    body=body_if_left,
     blocked=lambda job: has_ended(job) or _has_work(job),
     effect=lambda job, values: [
-        f"The job is terminated, unless it has queued or running tasks or has got one in the last {span(LATELY)}.",
+        f"The job is terminated, unless it was in use in the last {span(left_after(job))} or is likely to be again.",
         "That frees its place in the job quota. It cannot be started again, and its tasks cannot be rerun.",
     ],
     prominent=False,

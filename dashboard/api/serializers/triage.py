@@ -71,6 +71,9 @@ class CheckSerializer(serializers.Serializer[Any]):
 
 class WaitingSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(help_text="Such as `busy` or `resize-failed`; `none` when nothing is queued.")
+    reasons = serializers.ListField(
+        child=serializers.CharField(), help_text="That reason, and any others that would remain once it was cured."
+    )
     sentence = serializers.CharField()
     checks = CheckSerializer(many=True)
 

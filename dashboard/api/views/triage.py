@@ -38,7 +38,7 @@ from dashboard.triage.models import FailureGroup, Incident
 from dashboard.triage.serializers import IncidentNoteSerializer, IncidentSilenceSerializer
 from dashboard.triage.waiting.answer import why_waiting
 
-_NOTHING_QUEUED = {"reason": "none", "sentence": "No task is queued.", "checks": []}
+_NOTHING_QUEUED = {"reason": "none", "reasons": [], "sentence": "No task is queued.", "checks": []}
 
 
 @extend_schema_view(

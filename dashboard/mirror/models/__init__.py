@@ -20,13 +20,16 @@ from dashboard.mirror.models.resources import (
     SettledJobs,
 )
 from dashboard.mirror.models.tally import WATCHED_SPAN, NodeLedger, UnseenEnds
-from dashboard.mirror.models.tasks import FailedAttempt, Task
+from dashboard.mirror.models.tasks import MANY_RESTARTS, MULTI_NODE, OFTEN_RESTARTED, FailedAttempt, Task
 
 __all__ = [
     "BROKEN_NODE_STATES",
     "FINISHED_JOB_STATES",
     "LIVING",
+    "MANY_RESTARTS",
+    "MULTI_NODE",
     "NOTABLE_POOL_EVENT",
+    "OFTEN_RESTARTED",
     "OPEN_JOB",
     "SETTLED_COUNTS",
     "SORTABLE_JOB_NUMBERS",

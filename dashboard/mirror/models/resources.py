@@ -200,6 +200,11 @@ class Pool(RetainedResource):
         return self.task_slots_per_node * max(self.current_nodes, self.target_nodes, sum(self.node_states.values()))
 
     @property
+    def follows_tasks(self) -> bool:
+        """Whether it scales by a formula that counts tasks."""
+        return self.enable_auto_scale and "Task" in self.properties.get("autoScaleFormula", "")
+
+    @property
     def auto_scale_error(self) -> dict[str, Any] | None:
         return self.properties.get("autoScaleRun", {}).get("error") if self.enable_auto_scale else None
 

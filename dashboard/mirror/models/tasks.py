@@ -16,6 +16,11 @@ from dashboard.mirror.redact import clean_text
 # 32 bits, whether signed or not.
 ExitCode = Annotated[int, msgspec.Meta(ge=-(2**32), le=2**32)]
 
+MANY_RESTARTS = 10
+# The conditions of partial indexes, which are empty in most accounts.
+MULTI_NODE = Q(number_of_instances__gt=1)
+OFTEN_RESTARTED = Q(retry_count__gte=MANY_RESTARTS) | Q(requeue_count__gte=MANY_RESTARTS)
+
 
 class Task(Resource):
     """A task, as columns only: its definition is read live. The tasks of a deleted job stay as last seen.
@@ -38,6 +43,7 @@ class Task(Resource):
     requeue_count = from_azure("executionInfo.requeueCount", models.IntegerField(default=0))
     last_requeue_time = from_azure("executionInfo.lastRequeueTime", models.DateTimeField(null=True))
     required_slots = from_azure("requiredSlots", models.IntegerField(default=1))
+    number_of_instances = from_azure("multiInstanceSettings.numberOfInstances", models.IntegerField(null=True))
     depends_on = from_azure("dependsOn", models.JSONField(null=True))
     exit_conditions = from_azure("exitConditions", models.JSONField(null=True), public=False)
     affinity_id = from_azure("nodeInfo.affinityId", models.TextField(default=""))
@@ -64,6 +70,8 @@ class Task(Resource):
             models.Index(
                 fields=["job", "state", "required_slots"], name="task_wide", condition=Q(required_slots__gt=1)
             ),
+            models.Index(fields=["job", "state", "number_of_instances"], name="task_multi_node", condition=MULTI_NODE),
+            models.Index(fields=["job", "state", "gone_at"], name="task_restarted", condition=OFTEN_RESTARTED),
         ]
 
     @property

@@ -96,6 +96,15 @@ def resize(label: str, pool: Pool, dedicated: int, spot: int, **values: str) -> 
     return act(label, "pool.resize", pool, **sizes, **values)
 
 
+def grow(label: str, pool: Pool, more: int) -> Remedy:
+    """Offer more nodes: Spot if the pool has no other kind, and as a hold if it has a formula, on or saved."""
+    dedicated, spot = pool.target_dedicated_nodes, pool.target_low_priority_nodes
+    dedicated, spot = (0, spot + more) if spot and not dedicated else (dedicated + more, spot)
+    if pool.enable_auto_scale or hasattr(pool, "hold"):
+        return act(label, "pool.hold", pool, targetDedicatedNodes=dedicated, targetLowPriorityNodes=spot)
+    return resize(label, pool, dedicated, spot)
+
+
 def size_facts(pool: Pool) -> list[tuple[str, str]]:
     sizes = (
         ("Dedicated nodes", pool.current_dedicated_nodes, pool.target_dedicated_nodes),

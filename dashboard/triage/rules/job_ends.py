@@ -10,6 +10,7 @@ from dashboard.triage.models import Severity
 from dashboard.triage.remedy import Remedy, act, link_to
 from dashboard.triage.rule import Finding, Verdict
 from dashboard.triage.rules.common import error_facts, quota_fact
+from dashboard.triage.rules.leaked_jobs import idle_jobs
 from dashboard.triage.wording import clause, roughly, short, some
 
 MAX_ENDING = timedelta(minutes=30)
@@ -70,7 +71,7 @@ def schedule_missed(context: RuleContext, schedule: Schedule) -> Verdict:
         return None
     key = schedule.recent_job_name.lower()
     job = next((job for job in context.jobs if job.key == key and job.state != "completed"), None)
-    why, advice, remedies = _obstacle(job)
+    why, advice, remedies = _obstacle(context, job)
     return Finding(
         severity=Severity.WARNING,
         summary=f"Schedule {schedule.name} is {roughly(late)} late for its next run{why}.",
@@ -86,16 +87,22 @@ def schedule_missed(context: RuleContext, schedule: Schedule) -> Verdict:
     )
 
 
-def _obstacle(job: Job | None) -> tuple[str, str, list[Remedy]]:
+def _obstacle(context: RuleContext, job: Job | None) -> tuple[str, str, list[Remedy]]:
     if job is None:
         advice = "Check whether the account's quota of active jobs is used up. If not, disable and enable the schedule."
         return ", though no earlier job is in its way", advice, []
     last, rule = f" because its last job, {job.name},", "A schedule has only one job at a time."
-    if job.state == "active" and not (job.queued_tasks or job.running_tasks):
-        advice = f"Terminate that job. {rule} Set onAllTasksComplete to terminatejob, so that each ends by itself."
-        retire = act("Terminate that job", "job.retire", job)
-        return f"{last} has nothing left to do but is still active", advice, [retire]
-    left = job.queued_tasks + job.running_tasks
+    left, see = job.queued_tasks + job.running_tasks, link_to("See that job", job.get_absolute_url())
+    if job.state in ("active", "disabled") and not left:
+        why = f"{last} has nothing left to do but is still {job.state}"
+        if not context.tasks_known(job) or context.once(idle_jobs).why_kept(job):
+            return why, f"It was in use a moment ago, so it may get more tasks. {rule}", [see]
+        # Without a manager task a new job is empty, and terminatejob would end it before its tasks came.
+        cure = (
+            "Set onAllTasksComplete to terminatejob in the schedule, so that each ends by itself."
+            if "jobManagerTask" in job.properties
+            else "Have whatever adds the tasks end each job once they are done."
+        )
+        return why, f"Terminate that job. {rule} {cure}", [act("Terminate that job", "job.retire", job)]
     state = f"still has {count(left, 'task')} to finish" if job.state == "active" else f"is {job.state}"
-    see = link_to("See that job", job.get_absolute_url())
     return f"{last} {state}", f"The run starts when that job ends. {rule}", [see]

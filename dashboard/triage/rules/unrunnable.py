@@ -1,64 +1,98 @@
 """Rules about queued tasks that will not run until someone changes something."""
 
-from statistics import mode
-
 from django.utils.text import capfirst
+from msgspec.structs import replace
 
 from dashboard.base.urls import segment
 from dashboard.base.words import count
-from dashboard.mirror.models import Job
+from dashboard.mirror.engines import engine_of
+from dashboard.mirror.models import Job, Pool
 from dashboard.triage.context import RuleContext
 from dashboard.triage.evidence import TASK, sample_evidence
-from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.models import Severity
 from dashboard.triage.remedy import Remedy, act, act_on_each, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.common import commands, job_impact
-from dashboard.triage.side_tasks import preparation_source
-from dashboard.triage.waiting.checks import barring_preparations, oversized_in, pool_exists
+from dashboard.triage.rules.common import edit_formula, grow, job_impact
+from dashboard.triage.waiting.answer import also_waiting
+from dashboard.triage.waiting.checks import pool_exists
 from dashboard.triage.waiting.dependencies import dependencies_of, obstacle
-from dashboard.triage.wording import agree, share, short, some
+from dashboard.triage.waiting.sizes import Misfit, misfits
+from dashboard.triage.wording import agree
 
 
 def pool_missing(context: RuleContext, job: Job) -> Verdict:
-    if job.state != "active" or not job.queued_tasks:
+    # One that is disabled in order to be moved keeps its incident, for the next step.
+    if not job.queued_tasks or (job.state != "active" and ("job-pool-missing", job.subject) not in context.incidents):
         return None
     check = pool_exists(context, job)
     if check.reason != "pool-missing":
         return None if check.made else UNDECIDED
-    repoint = act("Disable the job, to move it", "job.disable", job, disableTasks="requeue")
     create = Remedy("Create the pool", "pool.create", values={"id": job.pool_name})
     deleting = job.pool_key in context.pools
     return Finding(
-        severity=Severity.CRITICAL,
-        summary=f"{count(job.queued_tasks, 'task')} of job {job.name} cannot run because {check.found}.",
+        severity=Severity.CRITICAL if job.state == "active" else Severity.NOTICE,
+        summary=f"{count(job.queued_tasks, 'task')} of job {job.name} cannot run because {check.found}."
+        f"{also_waiting(context, job, 'pool-missing')}",
         advice=f"Create a pool with the id {job.pool_name}{' once the old one has gone' * deleting}, and the "
         "tasks will start. Or move the job: disable it, edit its pool, and enable it again.",
         diagnosis="deleting" if deleting else "absent",
         since=check.since,
         affected=count(job.queued_tasks, "queued task"),
         impact=job.queued_tasks,
-        remedies=[repoint] if deleting else [create, repoint],
+        remedies=_move(job) if deleting else [create, *_move(job)],
         shared_fault=f"missing {job.pool_key}",
     )
 
 
 def tasks_too_large(context: RuleContext, job: Job) -> Verdict:
     pool = context.pools.get(job.pool_key)
-    large = oversized_in(context, job, pool) if pool and job.queued_tasks else None
-    if not (pool and large and large.number):
+    found = misfits(context, job, pool) if pool and job.queued_tasks else None
+    if not (pool and found):
         return None
+    first, number = found[0], min(job.queued_tasks, sum(misfit.tasks.number for misfit in found))
+    whys = [f"{agree(each.tasks.number, 'it needs', 'each needs')} {each.needs}, and {each.but}" for each in found]
+    more = "".join(f" Of {each.tasks.number:,} more, {why}." for each, why in zip(found[1:], whys[1:], strict=True))
+    advice, remedies = _make_room(job, pool, first)
     return Finding(
-        summary=f"{count(large.number, 'task')} of job {job.name} can never run: "
-        f"{agree(large.number, 'it needs', 'each needs')} {large.slots}, "
-        f"and a node of pool {pool.name} has only {pool.task_slots_per_node}.",
-        advice=f"More nodes will not help. Move the job to a pool with at least {large.most_slots} slots per node, or "
-        "add the tasks again with a lower requiredSlots. Neither number can be changed in place.",
-        since=large.since,
-        remedies=[act("Copy the pool, to give it more slots", "pool.clone", pool)],
-        signature=(pool.key, large.most_slots),
-        **job_impact(job, large.number),
+        summary=f"{count(first.tasks.number, 'task')} of job {job.name} "
+        f"{'cannot' if first.kind == 'nodes' else 'can never'} run: {whys[0]}.{more}"
+        f"{also_waiting(context, job, 'too-large')}",
+        advice=advice,
+        diagnosis="" if first.kind == "slots" else first.kind,
+        since=first.tasks.since,
+        remedies=remedies,
+        signature=(pool.key, first.kind, first.tasks.most),
+        **job_impact(job, number),
     )
+
+
+def _make_room(job: Job, pool: Pool, misfit: Misfit) -> tuple[str, list[Remedy]]:
+    most = misfit.tasks.most
+    if misfit.kind == "nodes":
+        label = f"{'Hold at' if pool.enable_auto_scale else 'Grow to'} {count(most, 'node')}"
+        remedies = [grow(label, pool, most - pool.target_nodes)]
+        if not pool.enable_auto_scale:
+            return f"Give the pool at least {most:,} nodes.", remedies
+        advice = f"A formula counts such a task only once. Have it ask for {most:,} nodes, or hold the pool there."
+        return advice, [*remedies, edit_formula(pool)]
+    if misfit.kind == "slots":
+        wanted = f"at least {most} slots per node, or add the tasks again with a lower requiredSlots"
+        label, fixed = "Copy the pool, to give it more slots", "Neither number can"
+    else:
+        wanted = f"inter-node communication, one slot per node and at least {most:,} nodes"
+        label, fixed = "Copy the pool, to change that", "Neither setting can"
+    if engine := engine_of(job):
+        return f"More nodes will not help. {engine} chooses the pool and the tasks' size, so correct that there.", []
+    advice = f"More nodes will not help. Move the job to a pool with {wanted}. {fixed} be changed in place."
+    return advice, [act(label, "pool.clone", pool), *_move(job)]
+
+
+def _move(job: Job) -> list[Remedy]:
+    """Offer the next steps in moving a job to another pool. Only a disabled job can be moved."""
+    if job.state == "active":
+        return [act("Disable the job, to move it", "job.disable", job, disableTasks="wait")]
+    enable = replace(act("Then enable it", "job.enable", job), afterwards=True)
+    return [act("Move the job", "job.edit", job), enable] if job.state == "disabled" else []
 
 
 def tasks_blocked(context: RuleContext, job: Job) -> Verdict:
@@ -77,7 +111,7 @@ def tasks_blocked(context: RuleContext, job: Job) -> Verdict:
     parents = [f"{job.subject}/tasks/{segment(parent.name)}" for parent in found.failed]
     return Finding(
         summary=f"{count(blocked, 'task')} of job {job.name} cannot start because "
-        f"{agree(blocked, 'it depends', 'they depend')} on {what}.",
+        f"{agree(blocked, 'it depends', 'they depend')} on {what}.{also_waiting(context, job, 'blocked')}",
         advice=advice,
         diagnosis="failed" if found.failed else "missing",
         since=found.failed_since or found.missing_since,
@@ -89,41 +123,3 @@ def tasks_blocked(context: RuleContext, job: Job) -> Verdict:
         remedies=remedies,
         **job_impact(job, blocked),
     )
-
-
-def preparation_failed(context: RuleContext, job: Job) -> Verdict:
-    failures = context.once(barring_preparations, job) if job.state == "active" and job.queued_tasks else []
-    if not failures:
-        return None
-    pool, number = context.pools[job.pool_key], len(failures)
-    which = share(number, sum(pool.node_states.values()), "node")
-    causes = [cause_of(failure.code, failure.exit_code).words for failure in failures]
-    bars = job.properties.get("jobPreparationTask", {}).get("waitForSuccess") is not False
-    # Batch runs it only where it has a task to place, so nodes that were never tried prove nothing.
-    everywhere = bars and not job.running_tasks
-    advice = "Fix what it needs first: its command cannot be changed in this job. " if everywhere else ""
-    advice += "A reimage makes a node run it again. "
-    advice += "Until then those nodes take none of this job's tasks." if bars else "Tasks run there regardless."
-    nodes = pool.nodes.living().filter(key__in=[failure.node.lower() for failure in failures])
-    since = min(failure.ended for failure in failures)
-    return Finding(
-        severity=Severity.CRITICAL if everywhere else Severity.WARNING,
-        summary=f"The preparation task of job {job.name} failed on {which} "
-        f"of pool {pool.name}: {'most often ' * (len(set(causes)) > 1)}{mode(causes)}.",
-        advice=advice,
-        diagnosis="all" if everywhere else "few",
-        since=since,
-        affected=count(job.queued_tasks, "queued task"),
-        impact=job.queued_tasks if everywhere else number,
-        facts=[("Nodes", some([short(failure.node) for failure in failures]))],
-        evidence=sample_evidence(
-            context.account, preparation_source(job), [failure.subject for failure in failures[:200]], since
-        ),
-        remedies=[act_on_each(f"Reimage {count(number, 'node')}", "node.reimage", nodes.values_list("pk", flat=True))],
-        signature=(mode(causes), context.once(_preparation_commands).get(job.pk)),
-    )
-
-
-def _preparation_commands(context: RuleContext) -> dict[int, str]:
-    failed = [pk for pk, row in context.side_tasks.items() if row.failed_preparations]
-    return commands(context.account.jobs.filter(pk__in=failed), "jobPreparationTask")

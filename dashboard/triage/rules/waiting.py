@@ -2,18 +2,20 @@
 
 from datetime import datetime, timedelta
 
+from django.db.models import F, Q
 from django.utils.text import capfirst
 
 from dashboard.base.times import earliest_of, latest_of
 from dashboard.base.words import count
+from dashboard.mirror.engines import Engine, engine_of
 from dashboard.mirror.models import USABLE_NODE_STATES, Job, Pool
 from dashboard.triage.context import RuleContext
 from dashboard.triage.models import Severity
-from dashboard.triage.pool_faults import evaluation_interval
+from dashboard.triage.pool_faults import evaluation_interval, shortfall
 from dashboard.triage.remedy import Remedy, act, act_on_all, link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
-from dashboard.triage.rules.common import edit_formula, resize
-from dashboard.triage.waiting.answer import PASSING, WaitingReason, why_waiting
+from dashboard.triage.rules.common import edit_formula, grow
+from dashboard.triage.waiting.answer import ORDINARY, PASSING, WaitingReason, why_waiting
 from dashboard.triage.waiting.checks import TIME_TO_TAKE_A_SLOT
 from dashboard.triage.waiting.dependencies import TIME_TO_ADD_PARENTS, dependencies_of
 
@@ -31,8 +33,10 @@ _ADVICE = {
     "busy": "It will start when slots come free. To start it sooner, raise its priority or grow the pool.",
     "starting": "Nodes should not take this long. Open one and read its start task's output.",
     "dependencies": "None of the tasks they wait for is running either, so look for a cycle among the dependencies.",
-    "unknown": "Look for tasks that need several nodes at once, or a container that the pool cannot run. Disabling "
-    "the job and enabling it again makes Batch look at it afresh.",
+    "too-large": "Tasks that do not fit need another pool.",
+    "blocked": "Rerun or add the tasks that they depend on.",
+    "unknown": "Look for a container that the pool cannot run. Disabling the job and enabling it again makes Batch "
+    "look at it afresh.",
 }
 
 
@@ -41,10 +45,12 @@ def idle_since(job: Job, slots_per_node: int) -> datetime | None:
     queued = job.tasks.living().filter(state="active").order_by("key")
     times = queued.values_list("state_transition_time", flat=True)
     since = earliest_of(times.filter(required_slots__lte=slots_per_node)[:100] or times[:100])
-    if since is None or job.total_tasks == job.active_tasks:
-        return since
-    ended = job.tasks.filter(result__in=("success", "failure"), state_transition_time__gt=since)
-    return ended.order_by("-state_transition_time").values_list("state_transition_time", flat=True).first() or since
+    if since is None:
+        return None
+    # A task that ended, or came back to the queue, had been running. One that was only added had not.
+    ran = Q(result__in=("success", "failure")) | Q(state_transition_time__gt=F("creation_time") + timedelta(seconds=1))
+    later = job.tasks.filter(ran, state_transition_time__gt=since).order_by("-state_transition_time")
+    return later.values_list("state_transition_time", flat=True).first() or since
 
 
 def _waiting_since(context: RuleContext, job: Job, pool: Pool | None) -> datetime | None:
@@ -54,42 +60,57 @@ def _waiting_since(context: RuleContext, job: Job, pool: Pool | None) -> datetim
     """
     dependencies = dependencies_of(context, job)
     idle = context.ask(idle_since, job, pool.task_slots_per_node if pool else 1)
-    return latest_of([idle, job.state_transition_time, dependencies.ready_since if dependencies else None])
+    unseen = job.last_unseen_end and job.last_unseen_end + context.skew
+    return latest_of([idle, unseen, job.state_transition_time, dependencies.ready_since if dependencies else None])
 
 
 def job_waiting(context: RuleContext, job: Job) -> Verdict:
     if job.running_tasks or not job.queued_tasks:
         return None
-    pool = context.pools.get(job.pool_key)
+    pool, is_open = context.pools.get(job.pool_key), ("job-waiting", job.subject) in context.incidents
     since = _waiting_since(context, job, pool)
-    if context.age(since) < PATIENCE:
+    restarted = context.age(since) < PATIENCE
+    if restarted and not is_open:
         return None
     if pool and not context.nodes_known(pool):
         return UNDECIDED
     answer = why_waiting(job, context)
     assert answer
+    # A rerun or a deletion restarts the clock, but mends no pool.
+    if restarted and answer.reason in (*ORDINARY, *PASSING, "unknown"):
+        return None
     causes = [check.incident for check in (answer.cause, answer.shortage) if check and check.incident]
     if answer.reason == "allocating" and pool:
         causes.append(("resize-failed", pool.subject))
     if answer.cause is None:
         causes += [check.incident for check in answer.checks if check.incident]
     explained = any(cause in context.open_keys for cause in causes)
-    if not explained and _too_soon(context, answer, pool, since):
+    if not explained and (_too_soon(context, answer, pool, since) or _behind_its_run(context, answer, pool)):
         return None
-    calm = answer.reason in ("busy", "disabled")
+    calm, reasons = answer.reason in ("busy", "moving", "disabled"), answer.reasons or [answer.reason]
+    advice = dict.fromkeys(filter(None, map(_ADVICE.get, reasons)))
     return Finding(
         severity=Severity.NOTICE if calm else Severity.WARNING if answer.cause is None else Severity.CRITICAL,
         summary=answer.describe(naming_the_job=True),
-        advice=_ADVICE.get(answer.reason, "The tasks will start by themselves once that is put right."),
+        advice=" ".join(advice) or "The tasks will start by themselves once that is put right.",
         diagnosis=answer.reason,
         since=since,
         affected=count(job.queued_tasks, "queued task"),
         impact=job.queued_tasks,
         facts=[(check.topic, capfirst(check.found)) for check in answer.checks],
-        remedies=_remedies(answer.reason, job, pool),
+        remedies=[remedy for reason in reasons for remedy in _remedies(reason, answer)]
+        or ([link_to("See the pool", pool.get_absolute_url())] if pool else []),
         causes=causes,
         shared_fault="" if answer.reason in _OWN else f"waiting {job.pool_key} {answer.reason}",
     )
+
+
+def _behind_its_run(context: RuleContext, answer: WaitingReason, pool: Pool | None) -> bool:
+    """Tell whether this is a step of Nextflow, which has a job for each, queued behind other steps."""
+    if not pool or answer.reason != "busy":
+        return False
+    jobs = [answer.job, *(job for job in context.jobs_on(pool) if job.running_tasks)]
+    return all(engine_of(job) is Engine.NEXTFLOW for job in jobs)
 
 
 def _too_soon(context: RuleContext, answer: WaitingReason, pool: Pool | None, since: datetime | None) -> bool:
@@ -109,21 +130,26 @@ def _too_soon(context: RuleContext, answer: WaitingReason, pool: Pool | None, si
         # Free slots are a riddle only on a node that has had time to take a task.
         nodes = pool.nodes.living().filter(state__in=USABLE_NODE_STATES)
         settled = nodes.filter(state_transition_time__lt=context.now - TIME_TO_TAKE_A_SLOT)
-        return not (settled.filter(state="idle") if pool.node_states.get("idle") else settled).exists()
+        if pool.node_states.get("idle"):
+            return not settled.filter(state="idle").exists()
+        return not settled.filter(changed_at__lt=context.now - context.skew - TIME_TO_TAKE_A_SLOT).exists()
     return answer.reason == "moving" or answer.cause is None
 
 
-def _remedies(reason: str, job: Job, pool: Pool | None) -> list[Remedy]:
+def _remedies(reason: str, answer: WaitingReason) -> list[Remedy]:
+    pool = answer.pool
     if reason == "disabled":
-        return [act("Enable the job", "job.enable", job)]
+        return [act("Enable the job", "job.enable", answer.job)]
     if pool and reason == "drained":
         return [act_on_all("Let the nodes take tasks", "node.undrain", pool, scheduling_state="disabled")]
     if pool and reason == "deallocated":
         return [act_on_all("Start the nodes", "node.start", pool, state="deallocated")]
-    if pool and reason in ("empty", "busy"):
+    # A pool that cannot get the nodes it wants gains nothing from wanting more.
+    if pool and reason in ("empty", "busy") and pool.allocation_state == "steady" and not shortfall(pool):
         if pool.enable_auto_scale:
             return [edit_formula(pool)]
+        if reason == "empty" and hasattr(pool, "hold"):
+            return [act("End the hold", "pool.endhold", pool)]
         # A start, not a guess at what the work deserves.
-        more = min(10, -(-pool.queued_tasks // pool.task_slots_per_node))
-        return [resize("Add nodes", pool, pool.target_dedicated_nodes + more, pool.target_low_priority_nodes)]
-    return [link_to("See the pool", pool.get_absolute_url())] if pool else []
+        return [grow("Add nodes", pool, min(10, -(-pool.queued_tasks // pool.task_slots_per_node)))]
+    return []

@@ -1,25 +1,21 @@
-"""The checks that find why a job waits: on the job itself, then on its pool."""
+"""The checks that find why a job waits: on the job itself, then on its pool. Two have modules of their own."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from statistics import mode
 
-import msgspec
-from django.db.models import Count, Exists, Max, Min, OuterRef
+from django.db.models import Max, Min
 
-from dashboard.base.times import parse_time
-from dashboard.base.words import count
-from dashboard.mirror.models import STARTING_NODE_STATES, USABLE_NODE_STATES, Job, Poll, Pool, Task
+from dashboard.base.times import latest_of, parse_time
+from dashboard.base.words import count, listed
+from dashboard.mirror.models import STARTING_NODE_STATES, USABLE_NODE_STATES, Job, Poll, Pool
 from dashboard.triage.context import Key, RuleContext
-from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.pool_faults import departure, formula_fault, resize_fault, shortfall, size_reached
 from dashboard.triage.quota_faults import explained
-from dashboard.triage.side_tasks import FailedPreparation, failed_preparations
 from dashboard.triage.waiting.dependencies import dependencies_of, obstacle
 from dashboard.triage.wording import agree, share, some
 
 TIME_TO_MAKE_A_POOL = timedelta(minutes=15)
-_NOT_YET = "not checked yet"
+NOT_YET = "not checked yet"
 # Nodes and tasks are read at different moments, so a slot can look free while it is not.
 TIME_TO_TAKE_A_SLOT = timedelta(minutes=3)
 
@@ -59,42 +55,6 @@ class Check:
         return "unchecked" if not self.made else "cause" if self.decisive else "factor" if self.reason else "clear"
 
 
-class Oversized(msgspec.Struct):
-    number: int
-    fewest_slots: int | None
-    most_slots: int | None
-    since: datetime | None
-
-    @property
-    def slots(self) -> str:
-        return f"{self.fewest_slots}{f' to {self.most_slots}' * (self.most_slots != self.fewest_slots)} slots"
-
-
-def oversized(job: Job, slots_per_node: int) -> Oversized:
-    # The first term is that of a partial index.
-    tasks = job.tasks.filter(required_slots__gt=1).living().filter(required_slots__gt=slots_per_node, state="active")
-    slots = "required_slots"
-    return Oversized(
-        **tasks.aggregate(
-            number=Count("pk"), fewest_slots=Min(slots), most_slots=Max(slots), since=Min("creation_time")
-        )
-    )
-
-
-def oversized_in(context: RuleContext, job: Job, pool: Pool) -> Oversized | None:
-    if job.pk not in context.once(_jobs_with_wide_tasks):
-        return Oversized(0, None, None, None)
-    return context.ask(oversized, job, pool.task_slots_per_node)
-
-
-def _jobs_with_wide_tasks(context: RuleContext) -> set[int]:
-    """Find the jobs with queued tasks that need several slots, from an index that is empty in most accounts."""
-    jobs = context.account.jobs.living().filter(active_tasks__gt=0).exclude(state="completed")
-    jobs = jobs.filter(pk=context.around.pk) if context.around else jobs
-    wide = Task.objects.filter(job=OuterRef("pk"), state="active", required_slots__gt=1)
-    return set(jobs.filter(Exists(wide)).values_list("pk", flat=True))
-
-
 def job_state(job: Job) -> Check:
     if job.state == "active":
         return Check("Job", "it is active")
@@ -123,24 +83,12 @@ def pool_exists(context: RuleContext, job: Job) -> Check:
     return Check("Pool", found, "pool-missing", True, former + context.skew if former else named_at, incident)
 
 
-def task_size(context: RuleContext, job: Job, pool: Pool) -> Check:
-    large, has = oversized_in(context, job, pool), count(pool.task_slots_per_node, "slot")
-    if large is None:
-        return Check("Task size", _NOT_YET, made=False)
-    if not large.number:
-        return Check("Task size", f"every queued task fits on a node of {has}")
-    everyone = large.number >= job.queued_tasks
-    who = agree(large.number, "it needs", "they need") if everyone else f"{large.number:,} of them need"
-    found = f"{who} {large.slots}, and a node of pool {pool.name} has only {has}"
-    return Check("Task size", found, "too-large", everyone, large.since, ("tasks-too-large", job.subject))
-
-
 def dependencies_met(context: RuleContext, job: Job) -> Check:
     if not job.uses_task_dependencies:
         return Check("Dependencies", "the job uses none")
     found = dependencies_of(context, job)
     if found is None:
-        return Check("Dependencies", _NOT_YET, made=False)
+        return Check("Dependencies", NOT_YET, made=False)
     if what := obstacle(context, job, found):
         blocked = found.behind_failed or found.behind_missing
         who = agree(blocked, "it depends", "they depend")
@@ -165,32 +113,6 @@ def parallel_limit(job: Job) -> Check:
     return Check("Parallel limit", found, "parallel-limit", True)
 
 
-def barring_preparations(context: RuleContext, job: Job) -> list[FailedPreparation]:
-    """List the failed preparation tasks on nodes that are still in the pool."""
-    failures = failed_preparations(context.side_tasks.get(job.pk))
-    pool = context.pools.get(job.pool_key)
-    if not (failures and pool):
-        return []
-    there = pool.nodes.living().filter(key__in=[failure.node.lower() for failure in failures])
-    keys = set(there.values_list("key", flat=True))
-    return [failure for failure in failures if failure.node.lower() in keys]
-
-
-def preparation(context: RuleContext, job: Job, pool: Pool) -> Check:
-    task = job.properties.get("jobPreparationTask")
-    if not task or task.get("waitForSuccess") is False:
-        return Check("Preparation", "tasks do not wait for it" if task else "the job has no preparation task")
-    if job.pk not in context.side_tasks:
-        return Check("Preparation", _NOT_YET, made=False)
-    failures = context.once(barring_preparations, job)
-    if not failures:
-        return Check("Preparation", "it has failed on no node")
-    cause = mode(cause_of(failure.code, failure.exit_code).words for failure in failures)
-    found = f"the job's preparation task failed on {share(len(failures), pool.usable_nodes, 'node')}: {cause}"
-    since, incident = min(failure.ended for failure in failures), ("job-preparation-failed", job.subject)
-    return Check("Preparation", found, "preparation", len(failures) >= pool.usable_nodes, since, incident)
-
-
 def nodes_able(context: RuleContext, pool: Pool) -> Check:
     total = sum(pool.node_states.values())
     if not total:
@@ -203,8 +125,10 @@ def nodes_able(context: RuleContext, pool: Pool) -> Check:
         return Check("Nodes", f"{share(pool.usable_nodes, total, 'node')} can run tasks")
     since = None
     if not pool.usable_nodes:
+        others = [f"{n:,} {agree(n, kind[2], kind[3])}" for n, kind in counted if n and kind[0] != states]
         if number != total:
-            found += f", and the {agree(total - number, 'other', 'others')} cannot run tasks either"
+            rest = listed(others) or f"the {agree(total - number, 'other', 'others')} cannot run tasks either"
+            found += f", and {rest}"
         since = pool.nodes.living().filter(state__in=states).aggregate(at=Max("state_transition_time"))["at"]
     return Check("Nodes", found, reason, not pool.usable_nodes, since, (rule, pool.subject) if rule else None)
 
@@ -244,13 +168,19 @@ def free_slots(context: RuleContext, job: Job, pool: Pool) -> Check:
     most_free, needed = context.once(_most_free, pool), 1
     if most_free is None:
         return Check("Free slots", f"every working node of pool {pool.name} is being drained", "drained", True)
-    if pool.task_slots_per_node > 1:
+    idle = pool.node_states.get("idle", 0)
+    if pool.task_slots_per_node > 1 or (idle and pool.properties.get("enableInterNodeCommunication")):
         queued = job.tasks.living().filter(state="active").order_by("key")
-        needed = min(queued.values_list("required_slots", flat=True)[:100], default=1)
+        sizes = queued.values_list("required_slots", "number_of_instances")[:100]
+        needed, together = min(((slots, nodes or 1) for slots, nodes in sizes), default=(1, 1))
+        if idle < together and together > 1:
+            found = f"a task needs {together:,} idle nodes at once, and pool {pool.name} has {idle:,}"
+            return Check("Free slots", found, "busy", True)
     if most_free >= needed:
-        idle = pool.node_states.get("idle", 0)
         room = count(idle, "idle node") if idle else "free slots"
-        if context.age(job.last_task_change) < TIME_TO_TAKE_A_SLOT:
+        # On a node that is in use, slots come and go with the tasks of every job.
+        changes = (each.last_task_activity for each in (job, *(() if idle else context.jobs_on(pool))))
+        if context.age(latest_of(changes)) < TIME_TO_TAKE_A_SLOT:
             found = f"Batch is still handing them out to the {room} of pool {pool.name}"
             return Check("Free slots", found, "moving", True)
         return Check("Free slots", f"pool {pool.name} has {room}")

@@ -1,0 +1,1 @@
+"""How long a running task may take, going by the tasks that are like it."""
