@@ -4,7 +4,7 @@ import math
 
 from dashboard.simulator import SUCCESS
 from dashboard.simulator.engines import Nextflow, Step, Tes
-from tests.triage.conftest import DAY, HOUR, MINUTE
+from tests.triage.conftest import DAY, HOUR, MINUTE, labels
 
 LINKED = {"enableInterNodeCommunication": True}
 
@@ -90,6 +90,7 @@ def test_a_job_with_two_reasons_to_wait_gets_both(azure, triage, api_as, pages_a
     add("disabled", state="disabled")
     add("no-pool", state="disabled").remove()
     add("large", tasks={"requiredSlots": 2}).fail_resize("AccountCoreQuotaReached", dedicated=2, ago=HOUR)
+    add("large-and-empty", tasks={"requiredSlots": 2})
     add("some-large")
     azure.add_tasks("some-large", requiredSlots=2, ago=HOUR)
     add("blocked", tasks={"dependsOn": {"taskIds": ["nowhere"]}})
@@ -104,6 +105,7 @@ def test_a_job_with_two_reasons_to_wait_gets_both(azure, triage, api_as, pages_a
         "disabled": ["disabled", "empty"],
         "no-pool": ["disabled", "pool-missing"],
         "large": ["too-large", "resize-failed"],
+        "large-and-empty": ["too-large", "empty"],
         "some-large": ["empty", "too-large"],
         "blocked": ["blocked", "empty"],
         "scales": ["disabled"],
@@ -114,6 +116,7 @@ def test_a_job_with_two_reasons_to_wait_gets_both(azure, triage, api_as, pages_a
     assert both in pages_as("viewer").get("/accounts/prod/jobs/disabled/").text
     assert of_rule(found, "job-waiting")["disabled"].summary.endswith(both)
     assert "Also, pool large stopped at 0 of 2 nodes" in of_rule(found, "tasks-too-large")["large"].summary
+    assert labels(of_rule(found, "job-waiting")["large-and-empty"]) == ["See the pool"]
     assert "Also, pool blocked has no nodes" in of_rule(found, "tasks-blocked")["blocked"].summary
 
 

@@ -27,13 +27,13 @@ PATIENCE_IN_A_QUEUE, PATIENCE_WITH_NEW_NODES = timedelta(hours=1), timedelta(min
 _OWN = ("disabled", "enabling", "too-large", "blocked", "dependencies", "preparation")
 _ADVICE = {
     "disabled": "If it was not meant to stay disabled, enable it.",
-    "empty": "Give the pool nodes, and the tasks will start.",
+    "empty": "Give the pool nodes.",
     "drained": "Let the nodes take tasks again, or replace them.",
     "deallocated": "Start the nodes again.",
     "busy": "It will start when slots come free. To start it sooner, raise its priority or grow the pool.",
     "starting": "Nodes should not take this long. Open one and read its start task's output.",
     "dependencies": "None of the tasks they wait for is running either, so look for a cycle among the dependencies.",
-    "too-large": "Tasks that do not fit need another pool.",
+    "too-large": "Some tasks do not fit the pool as it is.",
     "blocked": "Rerun or add the tasks that they depend on.",
     "unknown": "Look for a container that the pool cannot run. Disabling the job and enabling it again makes Batch "
     "look at it afresh.",
@@ -88,6 +88,9 @@ def job_waiting(context: RuleContext, job: Job) -> Verdict:
     if not explained and (_too_soon(context, answer, pool, since) or _behind_its_run(context, answer, pool)):
         return None
     calm, reasons = answer.reason in ("busy", "moving", "disabled"), answer.reasons or [answer.reason]
+    if any(check.reason == "too-large" and check.decisive for check in answer.obstacles):
+        # More nodes of this pool would stand idle.
+        reasons = [reason for reason in reasons if reason != "empty"]
     advice = dict.fromkeys(filter(None, map(_ADVICE.get, reasons)))
     return Finding(
         severity=Severity.NOTICE if calm else Severity.WARNING if answer.cause is None else Severity.CRITICAL,

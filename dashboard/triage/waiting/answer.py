@@ -70,9 +70,9 @@ class WaitingReason:
         return check.decisive or check.reason in _LASTING
 
     def besides(self, *told: str) -> str:
-        """Return a sentence, led by a space, on the obstacles that have none of these reasons. It is "" without any."""
+        """Describe the obstacles that have none of these reasons, after a space. Return "" if there are none."""
         found = [check.found for check in self.obstacles if check.reason not in told and self._adds(check)]
-        return f" Also, {'; and '.join(found)}." if found else ""
+        return f" Also, {'. And '.join(found)}." if found else ""
 
     @property
     def shortage(self) -> Check | None:
