@@ -235,3 +235,19 @@ def test_a_job_whose_output_is_still_unread_does_not_page_for_a_known_fault(azur
         collect(account)
         watch()
     assert heard() == ["opened 0", "opened 1"]
+
+
+@pytest.mark.embedded_only
+def test_a_job_that_has_only_just_queued_on_an_empty_pool_keeps_its_incident_open(azure, watch):
+    for pool in ("p1", "other"):
+        azure.add_pool(pool, 0, ago=3600)
+    azure.add_job("old", ago=3600)
+    azure.add_tasks("old", 1, ago=3600)
+    watch()
+    first = head()
+    for name, pool in (("new", "p1"), ("elsewhere", "other")):
+        azure.add_job(name, pool)
+        azure.add_tasks(name, 1)
+    azure.jobs["old"].terminate()
+    watch()
+    assert (head(), head().subject, heard()) == (first, "jobs/new", ["opened 0"])

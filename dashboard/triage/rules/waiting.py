@@ -10,6 +10,7 @@ from dashboard.base.words import count
 from dashboard.mirror.engines import Engine, engine_of
 from dashboard.mirror.models import USABLE_NODE_STATES, Job, Pool
 from dashboard.triage.context import RuleContext
+from dashboard.triage.faults import fault_digest, known_faults
 from dashboard.triage.models import Severity
 from dashboard.triage.pool_faults import evaluation_interval, shortfall
 from dashboard.triage.remedy import Remedy, act, act_on_all, link_to
@@ -70,12 +71,16 @@ def job_waiting(context: RuleContext, job: Job) -> Verdict:
     pool, is_open = context.pools.get(job.pool_key), ("job-waiting", job.subject) in context.incidents
     since = _waiting_since(context, job, pool)
     restarted = context.age(since) < PATIENCE
-    if restarted and not is_open:
+    # A job need not wait its turn to show a fault that others on its pool have already shown.
+    known = _known_reasons(context, job) if restarted and not is_open else []
+    if restarted and not (is_open or known):
         return None
     if pool and not context.nodes_known(pool):
         return UNDECIDED
     answer = why_waiting(job, context)
     assert answer
+    if known and answer.reason not in known:
+        return None
     # A rerun or a deletion restarts the clock, but mends no pool.
     if restarted and answer.reason in (*ORDINARY, *PASSING, "unknown"):
         return None
@@ -104,8 +109,19 @@ def job_waiting(context: RuleContext, job: Job) -> Verdict:
         remedies=[remedy for reason in reasons for remedy in _remedies(reason, answer)]
         or ([link_to("See the pool", pool.get_absolute_url())] if pool else []),
         causes=causes,
-        shared_fault="" if answer.reason in _OWN else f"waiting {job.pool_key} {answer.reason}",
+        shared_fault="" if answer.reason in _OWN else _fault(job, answer.reason),
     )
+
+
+def _fault(job: Job, reason: str) -> str:
+    return f"waiting {job.pool_key} {reason}"
+
+
+def _known_reasons(context: RuleContext, job: Job) -> list[str]:
+    """List the lasting reasons to wait on the job's pool that already have an incident."""
+    known = context.once(known_faults, "job-waiting")
+    reasons = ("empty", "drained", "deallocated") if known else ()
+    return [reason for reason in reasons if fault_digest(context, "job-waiting", _fault(job, reason)) in known]
 
 
 def _behind_its_run(context: RuleContext, answer: WaitingReason, pool: Pool | None) -> bool:
