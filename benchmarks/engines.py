@@ -5,6 +5,7 @@ python -m benchmarks.run engines.healthy_days engines.faults
 ENGINES and FAULTS, if set, are regular expressions that choose among them by name.
 """
 
+import logging
 import os
 import re
 import time
@@ -88,6 +89,8 @@ def healthy_days():
 
 
 def faults():
+    # Each poll of an unreachable account warns.
+    logging.disable(logging.WARNING)
     start_afresh()
     engines = [engine for engine in RUNS if _chosen("ENGINES", engine.__name__)]
     rows = [

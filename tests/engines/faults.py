@@ -84,6 +84,15 @@ def failed_start_task(run, watch):
     run.pool.break_start_task(127, "./install-tools.sh: line 4: azcopy: command not found\n")
 
 
+def hung_start_task(run, watch):
+    run.pool.hang_start_task()
+
+
+def ignored_start_task(run, watch):
+    run.pool.props["startTask"]["waitForSuccess"] = False
+    failed_start_task(run, watch)
+
+
 def full_disks(run, watch):
     for node in _working_nodes(run)[:2]:
         node.make_unusable("DiskFull")
@@ -101,6 +110,13 @@ def failed_preparation(run, watch):
     run.job_props["jobPreparationTask"] = {"id": "prepare", "commandLine": "/bin/sh -c 'exit 1'"}
     for job in _open_jobs(run):
         job.fail_preparation(1, "mount error(13): Permission denied\n")
+
+
+def hung_preparation(run, watch):
+    watch.azure.timings.prepare = 10 * DAY
+    run.job_props["jobPreparationTask"] = {"id": "prepare", "commandLine": "./prepare.sh"}
+    for job in _open_jobs(run):
+        job.props |= run.job_props
 
 
 def bad_nodes(number):
@@ -158,12 +174,16 @@ FAULTS = (
     Fault("A typo in the formula", "autoscale-failed", broken_formula),
     Fault("Scaling in requeues", "scale-in-requeues", rough_scale_in),
     Fault("The start task fails", "start-task-failed", failed_start_task),
+    Fault("The start task hangs", "nodes-stuck", hung_start_task),
+    Fault("It fails, and nodes do not wait for it", "start-task-failed", ignored_start_task),
     Fault("Two full disks", "nodes-unusable", full_disks),
     Fault("The image retires", "image-retiring", retiring_image),
     Fault("The pool is deleted", "job-pool-missing", missing_pool),
     Fault("Tasks need 64 slots", "tasks-too-large", _new_tasks(requiredSlots=64)),
+    Fault("Tasks need 50 nodes", "tasks-too-large", _new_tasks(multiInstanceSettings={"numberOfInstances": 50})),
     Fault("Tasks need a task that is missing", "tasks-blocked", _new_tasks(dependsOn={"taskIds": ["prepare-index"]})),
     Fault("Preparation fails", "job-preparation-failed", failed_preparation),
+    Fault("Preparation hangs", "job-preparation-failed", hung_preparation, within=3 * HOUR),
     Fault("One bad node", "node-failing-tasks", bad_nodes(1)),
     Fault("Two bad nodes", "node-failing-tasks", bad_nodes(2)),
     Fault("Every task fails", "tasks-failing", failing_tasks),

@@ -112,8 +112,8 @@ class Engine(ABC):
         if job.state in ("terminating", "completed", "deleting"):
             return self._end(f"Job {job.id} was {job.state} when {step.id} was to be added.")
         outcome = self.outcome(step)
-        arguments = {"seconds": step.seconds, "outcome": outcome} | self.describe(step, outcome) | self.task_props
-        [task] = self.account.add_tasks(job.id, **arguments)
+        arguments: Json = {"seconds": step.seconds, "outcome": outcome, **self.describe(step, outcome)}
+        [task] = self.account.add_tasks(job.id, **arguments | self.task_props)
         self.tasks.append(task)
         self._watched[task] = step
         self._attempts[step.id] += 1

@@ -76,7 +76,8 @@ def sequencing(samples: int = 24, *, every: float = 0, seed: int = 0) -> list[St
     steps: list[Step] = []
     last: list[Step] = []
     for kind, seconds, cores, gathers in _SEQUENCING:
-        parents = [tuple(step.id for step in last)] if gathers else [(step.id,) for step in last] or [()] * samples
+        ids = tuple(step.id for step in last)
+        parents = [ids] if gathers else [ids[n : n + 1] for n in range(samples)]
         last = [
             Step(f"{kind}_{n}", kind, seconds * chance.lognormvariate(0, 0.25), after, 0 if after else n * every, cores)
             for n, after in enumerate(parents)
