@@ -125,8 +125,9 @@ class Lengths:
 
 
 class TaskAggregator:
-    def __init__(self) -> None:
-        self.tasks = 0
+    def __init__(self, *, with_unseen: bool = False) -> None:
+        """`with_unseen` leaves the ends of the tasks that vanished to `add_unseen`."""
+        self.tasks, self._with_unseen = 0, with_unseen
         self.deleted: Counter[int] = Counter()
         # When an unfinished task was last found deleted, in Unix time.
         self.last_vanished = 0.0
@@ -148,7 +149,7 @@ class TaskAggregator:
         vanished = list(filter(None, gone))
         self.deleted[outcome] += len(vanished)
         if outcome == UNFINISHED:
-            self._timeline.add(vanished, UNFINISHED)
+            self._timeline.add(() if self._with_unseen else vanished, UNFINISHED)
             self.last_vanished = max(self.last_vanished, max(vanished, default=0) / 1000)
             return
         self._timeline.add([end or start for start, end in zip(created, ended, strict=True)], outcome)
@@ -162,6 +163,12 @@ class TaskAggregator:
                 node.succeeded += len(lengths) * (outcome == SUCCEEDED)
                 node.failed += len(lengths) * (outcome == FAILED)
                 node.run_seconds += sum(lengths)
+
+    def add_unseen(self, outcome: int, tasks: int, after: int, before: int, rowless: int) -> None:
+        """Spread ends that were not seen evenly between two times. So many of the tasks have no row to add them."""
+        times = [before - (before - after) * index // tasks for index in range(tasks)]
+        self._timeline.add(times, outcome)
+        self._timeline.add([times[index * tasks // rowless] for index in range(rowless)], ADDED)
 
     def add_earlier_failures(self, pool_name: str, node_name: str, number: int) -> None:
         node = self._node((pool_name, node_name))

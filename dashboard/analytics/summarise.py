@@ -15,7 +15,7 @@ from dashboard.analytics.models import SIGNS_OF_CHANGE, JobSummary
 from dashboard.base.isolation import run_each
 from dashboard.base.leases import after
 from dashboard.base.sql import snapshot, unix_ms
-from dashboard.mirror.models import FailedAttempt, Job, Task
+from dashboard.mirror.models import FailedAttempt, Job, Task, UnseenEnds
 
 TASKS_PER_SECOND_OF_REST = 1000
 MAX_BACKLOG_MARKS = 60
@@ -24,6 +24,7 @@ _ROWS_AT_A_TIME = 4000
 EVERY_SECONDS = 10
 # No further job is begun after this much of a run, however many have changed.
 TIME_LIMIT_SECONDS = 0.4
+_ALSO_READ = ("active_tasks", "cancelled_tasks", "inferred_succeeded_tasks", "inferred_failed_tasks")
 _SAME = Q(**{f"summary__{name}": F(name) for name in SIGNS_OF_CHANGE})
 # Jobs whose summary is missing or behind their tasks.
 UNSUMMARISED = (Q(summary=None) | ~_SAME) & Q(tasks_expired_at=None, last_task_change__isnull=False)
@@ -32,8 +33,11 @@ UNSUMMARISED = (Q(summary=None) | ~_SAME) & Q(tasks_expired_at=None, last_task_c
 def summarise(job_pk: int) -> None:
     job = Job.objects.filter(pk=job_pk, tasks_expired_at=None)
     # Read before the tasks, so that a change made meanwhile leaves the summary due again.
-    began_at, signs = timezone.now(), job.values(*SIGNS_OF_CHANGE, "active_tasks").first()
-    totals = TaskAggregator()
+    began_at, signs = timezone.now(), job.values(*SIGNS_OF_CHANGE, *_ALSO_READ).first()
+    if signs is None:
+        return
+    active, cancelled, *inferred = map(signs.pop, _ALSO_READ)
+    totals = TaskAggregator(with_unseen=any(inferred))
     # Deleted tasks count: some clients delete each one as it succeeds.
     tasks = Task.objects.filter(job=job_pk)
     attempts = FailedAttempt.objects.filter(job=job_pk)
@@ -44,10 +48,12 @@ def summarise(job_pk: int) -> None:
         rows = _rows(tasks)
         while batch := list(islice(rows, _ROWS_AT_A_TIME)):
             totals.add(batch)
+        if any(inferred):
+            _add_unseen(totals, job_pk, (signs["total_tasks"] + cancelled - totals.tasks) / sum(inferred))
         figures = totals.figures(_slowest(tasks), _unseen_retries(tasks, attempts))
-    if signs is None or not job.exists():
+    if not job.exists():
         return
-    left = signs.pop("active_tasks") + signs["running_tasks"]
+    left = active + signs["running_tasks"]
     backlog = JobSummary.objects.filter(job=job_pk).values_list("backlog", flat=True).first() or []
     if totals.last_vanished and not (backlog and backlog[-1][0] > totals.last_vanished - 0.001):
         backlog.append([totals.last_vanished, left, signs["running_tasks"]])
@@ -74,6 +80,16 @@ def _rows(tasks: QuerySet[Task]) -> Iterator[tuple[Any, ...]]:
     # The condition on the key leads SQLite to the index that is nearest to the order of the table.
     rows = tasks.filter(key__gt="").values_list(outcome, *times, "run_seconds", "pool_name", "node_name")
     return rows.iterator(_ROWS_AT_A_TIME)
+
+
+def _add_unseen(totals: TaskAggregator, job_pk: int, rowless_part: float) -> None:
+    """Add the ends that no row shows. This part of those with a result have no row at all."""
+    lots = UnseenEnds.objects.filter(job=job_pk).values_list("result", "tasks", unix_ms("after"), unix_ms("before"))
+    owed = 0.0
+    for result, tasks, *times in lots.iterator(_ROWS_AT_A_TIME):
+        rowless, owed = divmod(owed + tasks * bool(result) * min(1, max(0, rowless_part)), 1)
+        outcome = {"success": SUCCEEDED, "failure": FAILED}.get(result, UNFINISHED)
+        totals.add_unseen(outcome, tasks, times[0], times[1], int(rowless))
 
 
 def _unseen_retries(tasks: QuerySet[Task], attempts: QuerySet[FailedAttempt]) -> int:

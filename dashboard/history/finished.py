@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Q, Sum
 from django.db.models.functions import Lower
 
 from dashboard.access.roles import Access
@@ -13,7 +13,7 @@ from dashboard.accounts.models import Account
 from dashboard.actions.targets import account_of
 from dashboard.history.series import Owner
 from dashboard.mirror.freshness import JUDGED_FIELDS, is_current
-from dashboard.mirror.models import Event, FailedAttempt, Job, Poll, Pool, Task
+from dashboard.mirror.models import Event, FailedAttempt, Job, Poll, Pool, Task, UnseenEnds
 
 # A timeline refreshes itself, so it reads no more rows than these.
 MAX_JOBS, MAX_TASKS = 1000, 50_000
@@ -22,10 +22,12 @@ SAMPLE_DELAY = timedelta(minutes=10)
 # In a longer gap, a job or task can run and be deleted, or run again, and leave no trace.
 MAX_UNOBSERVED_MINUTES = 5
 _UNOBSERVED = "what was deleted or rerun while nothing was observed is not known"
+_INFERRED = "some were deleted unseen, and are inferred from the nodes' counts"
 _TOO_MANY, _NOT_KEPT = "there are too many to count one by one", "some are no longer kept"
 _JOB_COLUMNS = (
     *("account", "creation_time", "end_time", "gone_at", "pool_key", "last_task_change", "tasks_expired_at"),
     *(f"{name}_tasks" for name in ("total", "active", "running", "succeeded", "failed")),
+    *("last_unseen_end", "inferred_succeeded_tasks", "inferred_failed_tasks"),
     *(f"poll__{name}" for name in (*JUDGED_FIELDS, "swept_at")),
 )
 
@@ -51,7 +53,7 @@ def finished_tasks(
         start, end = max(start, owner.creation_time or start), min(end, owner.gone_at or end)
     earlier = start - SAMPLE_DELAY
     jobs = [owner] if isinstance(owner, Job) else _jobs(access, owner, earlier, end)
-    changed = [job for job in jobs if job.last_task_change and job.last_task_change >= earlier]
+    changed = [job for job in jobs if job.last_task_activity and job.last_task_activity >= earlier]
     at_least = partial(_lower_bound, owner, changed, start, end, sampled)
     seen = sampled["succeeded"] + sampled["failed"]
     if len(jobs) > MAX_JOBS or seen > MAX_TASKS:
@@ -75,11 +77,20 @@ def finished_tasks(
     )
     if tasks["read"] > MAX_TASKS:
         return at_least(_TOO_MANY)
-    if seen > tasks["since_earlier"] + rerun["since_earlier"]:
+    # Those that cannot be placed in time count only in a range that holds all the times that they could have.
+    within = Q(before__gte=start) & (Q(unwatched=False) | Q(after__gte=start))
+    unseen = UnseenEnds.objects.filter(here, job__in=[job for job in changed if job.inferred_tasks])
+    inferred = unseen.filter(before__gte=earlier, before__lt=end).aggregate(
+        since_earlier=Sum("tasks", default=0),
+        **{result: Sum("tasks", filter=within & Q(result=result), default=0) for result in ("success", "failure")},
+    )
+    if seen > sum(each["since_earlier"] or 0 for each in (tasks, rerun, inferred)):
         return at_least(_NOT_KEPT)
     unobserved = minutes - sampled["minutes"] > MAX_UNOBSERVED_MINUTES
     incomplete = next(_reasons_incomplete(owner, jobs, start, end), _UNOBSERVED if unobserved else "")
-    return Finished(tasks["ended"] - tasks["failed"], tasks["failed"] + rerun["failed"], incomplete)
+    succeeded = tasks["ended"] - tasks["failed"] + (inferred["success"] or 0)
+    failed = tasks["failed"] + rerun["failed"] + (inferred["failure"] or 0)
+    return Finished(succeeded, failed, _INFERRED if inferred["since_earlier"] else incomplete)
 
 
 def _jobs(access: Access, owner: Account | Pool, start: datetime, end: datetime) -> list[Job]:

@@ -16,7 +16,7 @@ from dashboard.base.leases import free
 from dashboard.base.sql import bulk_write_lock
 from dashboard.history.models import SAMPLES, SHORT_LIVED
 from dashboard.history.periods import KEPT, oldest_kept
-from dashboard.mirror.models import Event, FailedAttempt, Job, Node, Poll, Pool, Task
+from dashboard.mirror.models import Event, FailedAttempt, Job, Node, Poll, Pool, Task, UnseenEnds
 
 OWNERS_AT_ONCE = 250
 MIN_TASKS_STAY = timedelta(days=1)
@@ -36,6 +36,8 @@ def expire(account: Account, before_tasks_go: Callable[[list[int]], object]) -> 
         *(_clear_jobs(some, old, before_tasks_go) for some in jobs),
         *(_clear_pools(some, old) for some in pools),
         *(_drop_deleted(Task.objects.filter(gone_at__lt=old), some) for some in jobs),
+        # Samples subtract the unwatched ones for as long as their job is open.
+        *(_drop_deleted(UnseenEnds.objects.filter(before__lt=old, unwatched=False), some) for some in jobs),
         *(_drop_deleted(Node.objects.filter(gone_at__lt=old), some) for some in pools),
         delete_in_steps(Event.objects.filter(account=account, at__lt=now - timedelta(days=settings.KEEP_EVENTS_DAYS))),
     )
@@ -75,7 +77,7 @@ def _clear_jobs(jobs: QuerySet[Job], old: datetime, before_tasks_go: Callable[[l
             closed = list(closing.values_list("pk", flat=True))
         if polls or newly:
             yield
-        yield from delete_in_steps(Task.objects.filter(job__in=closed), FailedAttempt.objects.filter(job__in=closed))
+        yield from delete_in_steps(*(kind.objects.filter(job__in=closed) for kind in (Task, FailedAttempt, UnseenEnds)))
         with bulk_write_lock():
             Job.objects.filter(pk__in=closed).update(cleared_at=timezone.now())
         if not closed:

@@ -18,7 +18,7 @@ from dashboard.history.rollup import take_back
 from dashboard.history.store import Measures, store_minute
 from dashboard.history.uses import KINDS, node_measures
 from dashboard.mirror.freshness import GRACE, JUDGED_FIELDS, is_current
-from dashboard.mirror.models import Job, Poll, Pool, Task
+from dashboard.mirror.models import Job, Poll, Pool, Task, UnseenEnds
 
 # Busy workers can miss a minute or two. A sample stands for those too, if the one before them was good.
 MAX_STRIDE = 3
@@ -85,7 +85,7 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
     # A job that is this young and was not in the last sample has finished all its tasks since then.
     young = now - timedelta(minutes=MAX_STRIDE) - GRACE
     jobs = _followed_jobs(account, young)
-    slots = _running_slots(jobs)
+    slots, unwatched = _running_slots(jobs), _unwatched_ends(jobs)
     for job in jobs:
         is_young = job.creation_time is not None and job.creation_time > young
         if not (is_current(job.poll) or (is_young and not job.poll.synced_at and not job.poll.error)):
@@ -95,9 +95,12 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
                 if job.running_tasks:
                     reading.jobs[job.pk] = {"uncosted_minutes": 1}
             continue
-        counts = reading.finished[str(job.pk)] = [job.succeeded_tasks, job.failed_tasks]
+        counts = reading.finished[str(job.pk)] = [
+            job.succeeded_tasks - unwatched[job.pk, "success"],
+            job.failed_tasks - unwatched[job.pk, "failure"],
+        ]
         before = None if finished_before is None else finished_before.get(str(job.pk), [0, 0] if is_young else None)
-        # A rerun or a deletion lowers a count.
+        # A rerun lowers a count.
         steps = [max(0, new - old) for new, old in zip(counts, before or counts, strict=True)]
         running = 0 if job.state == "completed" else job.running_tasks
         if not job.finished or running or any(steps):
@@ -132,7 +135,8 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
 
 def _followed_jobs(account: Account, young: datetime) -> list[Job]:
     """Find the jobs whose counts can still change, or changed for the last time just now."""
-    counts = ("active_tasks", "running_tasks", "succeeded_tasks", "failed_tasks")
+    counts: tuple[str, ...] = ("active_tasks", "running_tasks", "succeeded_tasks", "failed_tasks")
+    counts += ("inferred_succeeded_tasks", "inferred_failed_tasks")
     return list(
         account.jobs.living()
         .filter(Q(poll__due_at__isnull=False) | Q(poll__synced_at__gte=young), unsettled=True)
@@ -153,6 +157,13 @@ def _running_slots(jobs: list[Job]) -> dict[int, int]:
     tasks = Task.objects.living().filter(state__in=("preparing", "running")).values_list("job").order_by()
     slots = tasks.annotate(Sum("required_slots"))
     return {pk: held for some in batched(busy, OWNERS_AT_ONCE) for pk, held in slots.filter(job__in=some)}
+
+
+def _unwatched_ends(jobs: list[Job]) -> Counter[tuple[int, str]]:
+    """Count, by job and result, what the tallies learned of times that have no samples. It belongs in no minute."""
+    ends = UnseenEnds.objects.filter(job__in=[job.pk for job in jobs if job.inferred_tasks], unwatched=True)
+    sums = ends.values_list("job", "result").annotate(Sum("tasks")).order_by()
+    return Counter({(pk, result): tasks for pk, result, tasks in sums})
 
 
 def _task_totals(jobs: list[dict[str, float]]) -> dict[str, int]:

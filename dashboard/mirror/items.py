@@ -31,7 +31,8 @@ FIELDS: dict[type[Resource], dict[str, str]] = {
         *("total_tasks", "active_tasks", "queued_tasks", "running_tasks", "succeeded_tasks", "failed_tasks"),
         pool_id="pool_name",
     )
-    | {"running_tasks": "tasks_running_now", "tasks_read": "tasks_read"},
+    | {"running_tasks": "tasks_running_now", "tasks_read": "tasks_read"}
+    | {name: name for name in ("unknown_tasks", "inferred_tasks", "deleted_tasks", "cancelled_tasks")},
     Task: _fields(Task),
     Schedule: _fields(Schedule),
 }

@@ -14,12 +14,12 @@ def tally_queues(account_id: int, pool_key: str | None = None) -> None:
     if pool_key is not None:
         pools, jobs = pools.filter(key=pool_key), jobs.filter(pool_key=pool_key)
     # Locked first, so that of two tallies the later sum is the one that stays.
-    stored = list(
-        pools.select_for_update(no_key=True).order_by("pk").values_list("pk", "key", "queued_tasks", "running_tasks")
-    )
+    stored = list(pools.select_for_update(no_key=True).order_by("pk").defer("properties", "encrypted_properties"))
     waiting = jobs.exclude(state__in=FINISHED_JOB_STATES)
     queued = dict(waiting.values_list("pool_key").annotate(Sum("active_tasks")).order_by())
     running = dict(jobs.values_list("pool_key").annotate(Sum("running_tasks")).order_by())
-    for pk, key, *counts in stored:
-        if counts != [queued.get(key, 0), running.get(key, 0)]:
-            Pool.objects.filter(pk=pk).update(queued_tasks=queued.get(key, 0), running_tasks=running.get(key, 0))
+    for pool in stored:
+        # Jobs are read at different moments, so two of them can each show a task in the same slot.
+        counts = queued.get(pool.key, 0), pool.within_slots(running.get(pool.key, 0))
+        if counts != (pool.queued_tasks, pool.running_tasks):
+            Pool.objects.filter(pk=pool.pk).update(queued_tasks=counts[0], running_tasks=counts[1])

@@ -31,7 +31,8 @@ _CLOCK_NOISE = timedelta(seconds=30)
 def ended_badly(now: datetime) -> Q:
     """Select the ended jobs that rules still look at. They are not settled until that is over."""
     never_ran = Q(scheduling_error__isnull=False, state_transition_time__gt=now - AFTERMATH)
-    return never_ran | Q(failed_tasks__gt=0, state_transition_time__gt=now - STILL_NEWS)
+    lately = Q(state_transition_time__gt=now - STILL_NEWS) | Q(gone_at__gt=now - STILL_NEWS)
+    return never_ran | Q(lately, failed_tasks__gt=0)
 
 
 class RuleContext:
@@ -74,12 +75,18 @@ class RuleContext:
     @cached_property
     def jobs(self) -> list[Job]:
         """The jobs that have not completed, and those that lately ended badly."""
-        jobs = self.account.jobs.living().filter(unsettled=True).defer("encrypted_properties").order_by("key")
         if self.around:
+            jobs = self.account.jobs.living().filter(unsettled=True).order_by("key")
             ahead = jobs.filter(pool_key=self.around.pool_key, running_tasks__gt=0)
             columns = ("account", "name", "key", "state", "gone_at", "pool_key", "priority", "running_tasks")
             return list(ahead.only(*columns, "last_task_change", "last_unseen_end"))
-        return list(jobs.filter(OPEN_JOB | ended_badly(self.now)))
+        return [job for job in self._jobs_even_deleted if not job.gone_at]
+
+    @cached_property
+    def deleted_jobs(self) -> list[Job]:
+        """The jobs that ended badly and were lately deleted, the last for each id that is not in use again."""
+        in_use = {job.key for job in self.jobs}
+        return list({job.key: job for job in self._jobs_even_deleted if job.key not in in_use}.values())
 
     @cached_property
     def unfinished_jobs(self) -> list[Job]:
@@ -159,6 +166,10 @@ class RuleContext:
         RuleCache.objects.bulk_create(rows, update_conflicts=True, update_fields=["answers"], unique_fields=["job"])
 
     @cached_property
+    def _jobs_even_deleted(self) -> list[Job]:
+        return list(self._of_interest().defer("encrypted_properties").order_by("key", "pk"))
+
+    @cached_property
     def _answers(self) -> dict[int, dict[str, Any]]:
         return dict(self._of_jobs(RuleCache.objects.all()).values_list("job", "answers"))
 
@@ -176,7 +187,10 @@ class RuleContext:
     def _of_jobs(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         if self.around:
             return rows.filter(job=self.around)
-        return rows.filter(job__in=self.account.jobs.living().filter(OPEN_JOB | ended_badly(self.now), unsettled=True))
+        return rows.filter(job__in=self._of_interest())
+
+    def _of_interest(self) -> QuerySet[Job]:
+        return self.account.jobs.filter(OPEN_JOB | ended_badly(self.now), unsettled=True)
 
 
 @cache

@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
                 ("node_name", models.TextField(null=True)),
                 ("after", models.DateTimeField()),
                 ("before", models.DateTimeField()),
+                ("unwatched", models.BooleanField(default=False)),
                 ("split_from", models.IntegerField(default=0)),
                 (
                     "job",

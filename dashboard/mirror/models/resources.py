@@ -199,6 +199,10 @@ class Pool(RetainedResource):
         """The most tasks that can be running on it. It counts nodes on their way in or out, so as never to be short."""
         return self.task_slots_per_node * max(self.current_nodes, self.target_nodes, sum(self.node_states.values()))
 
+    def within_slots(self, running: int) -> int:
+        """Limit a count of running tasks to what fits. Without nodes, it is the pool that may be out of date."""
+        return min(running, self.max_running_tasks or running)
+
     @property
     def follows_tasks(self) -> bool:
         """Whether it scales by a formula that counts tasks."""

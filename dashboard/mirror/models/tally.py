@@ -27,6 +27,8 @@ class UnseenEnds(models.Model):
     # They ended between these times.
     after = models.DateTimeField()
     before = models.DateTimeField()
+    # They ended while Batchdeck was not reading the node, so nothing but its totals speaks for them.
+    unwatched = models.BooleanField(default=False)
     # Where the node's count had to be split among jobs, that whole count. This job's part is then an estimate.
     split_from = models.IntegerField(default=0)
 

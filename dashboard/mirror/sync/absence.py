@@ -17,6 +17,7 @@ from dashboard.mirror.models import Poll, ResourceQuerySet, Task
 from dashboard.mirror.store import Store
 from dashboard.mirror.store_tasks import TaskStore
 from dashboard.mirror.sync.poll_run import PollRun, watermark
+from dashboard.mirror.tally.habits import is_tidied
 from dashboard.mirror.watch import request_poll
 
 # Up to this many absentees from a listing are asked for one by one. More are confirmed by listing again.
@@ -76,13 +77,18 @@ class Sweeper:
             absentees = self.absentees(cursor, read_pages())
             if cursor.link:
                 return False
-            if len(absentees) <= FEW_ABSENTEES:
+            if len(absentees) <= self.few(cursor):
                 self.confirm(absentees)
                 return True
             if cursor.second:
                 self.store.mark_deleted(list(absentees))
                 return True
             cursor.second, cursor.pages = True, 0
+
+    def few(self, cursor: Cursor) -> int:
+        """Return how many absentees are asked for one by one. Where they are routine, a listing is cheaper."""
+        routine = isinstance(self.store, TaskStore) and is_tidied(self.store.job)
+        return (0 if cursor.second else min(cursor.pages, FEW_ABSENTEES)) if routine else FEW_ABSENTEES
 
     def absentees(self, cursor: Cursor, pages: Pages) -> BitMap64:
         """Go through these pages, and return the rows that the cursor's listing has still not shown."""
@@ -99,11 +105,13 @@ class Sweeper:
         for recheck in self.run.poll.rechecks.order_by("pk"):
             if self.run.time_is_up:
                 return request_poll(Poll.objects.filter(pk=self.run.poll.pk))
-            self.confirm([recheck.row_pk])
-            recheck.delete()
+            # One that is throttled stays for the next run.
+            if self.confirm([recheck.row_pk]):
+                recheck.delete()
 
-    def confirm(self, absentees: Iterable[int]) -> None:
-        """Ask Azure for each of these rows, and mark as deleted those that it does not have."""
+    def confirm(self, absentees: Iterable[int]) -> bool:
+        """Ask Azure for each of these rows, and mark as deleted those it does not have. Return whether all answered."""
+        answered = True
         for row in self.store.rows.living().filter(pk__in=list(absentees)):
             try:
                 if not self.fetch(row.subject):
@@ -113,6 +121,8 @@ class Sweeper:
                 # But a job's tasks may be having their last listing.
                 if self.run.foreground or self.of_tasks:
                     raise
+                answered = False
+        return answered
 
     def fetch(self, subject: str) -> bool:
         """Read one resource into the store. Return False if Azure says that it does not exist."""

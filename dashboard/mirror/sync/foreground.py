@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 from django.db.models import Q
+from django.utils import timezone
 
 from dashboard.accounts.budget import Share, rewind_budgets
 from dashboard.accounts.models import Account
@@ -15,6 +16,7 @@ from dashboard.mirror.models import Poll
 from dashboard.mirror.sync.poll_run import PollRun
 from dashboard.mirror.sync.run import run
 from dashboard.mirror.sync.schedule import rewind_polls, start_polling
+from dashboard.mirror.tally.ledger import catch_up
 
 THREADS = 16
 
@@ -35,16 +37,20 @@ def sync_account(account: Account, observer: Observer | None = None, *, threads:
     start_polling(account)
     if rewind_polls():
         rewind_budgets()
+    began_at = timezone.now()
     problems = _run_all(account, ACCOUNT_WIDE, observer, threads)
     if not account.polls.filter(ACCOUNT_WIDE, error="").exists():
         return problems[:1]
     below = Q(kind__in=(Poll.Kind.NODES, Poll.Kind.TASKS, Poll.Kind.OLD_TASKS), due_at__isnull=False)
-    return problems + _run_all(account, below, observer, threads)
+    problems += _run_all(account, below, observer, threads)
+    catch_up(account, began_at)
+    return problems
 
 
 def _run_all(account: Account, which: Q, observer: Observer, threads: int) -> list[str]:
     found = list(account.polls.filter(which).order_by("due_at").values_list("pk", "kind"))
-    # Old jobs come last, the newest first.
+    # Nodes come first, so that every task which they count has its row. Old jobs come last, the newest first.
+    found.sort(key=lambda poll: poll[1] != Poll.Kind.NODES)
     polls = [(pk, kind) for pk, kind in found if kind != Poll.Kind.OLD_TASKS]
     polls += [(pk, Poll.Kind.TASKS.value) for pk, kind in reversed(found) if kind == Poll.Kind.OLD_TASKS]
     for kind in dict.fromkeys(kind for _, kind in polls):

@@ -8,13 +8,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-import msgspec
 from django.db.models import F
 
 from dashboard.base.leases import after
 from dashboard.base.times import parse_time
 from dashboard.mirror.freshness import BUSY_SECONDS
 from dashboard.mirror.models import DescribedResource, Poll, Pool, Task
+from dashboard.mirror.node_reports import report_of
 from dashboard.mirror.parse import Object
 from dashboard.mirror.watch import request_poll
 
@@ -23,34 +23,6 @@ FAILURE = 10
 MAX_HINTS = 1_000_000
 # A task listing this long after a failure has surely shown it.
 _SURELY_VISIBLE = timedelta(seconds=5)
-
-
-class _Execution(msgspec.Struct, rename="camel", frozen=True):
-    result: str = ""
-    end_time: str | None = None
-    failure_info: Object | None = None
-
-
-class _RecentTask(msgspec.Struct, rename="camel"):
-    job_id: str = ""
-    task_id: str = ""
-    execution_info: _Execution = _Execution()
-
-    @property
-    def failed(self) -> bool:
-        return self.execution_info.result.lower() == "failure" or self.execution_info.failure_info is not None
-
-
-class _Report(msgspec.Struct, rename="camel"):
-    """What a node says of its tasks."""
-
-    recent_tasks: list[_RecentTask] = []
-    total_tasks_run: int = 0
-    total_tasks_succeeded: int = 0
-
-    @property
-    def failures(self) -> int:
-        return self.total_tasks_run - self.total_tasks_succeeded
 
 
 @dataclass
@@ -66,7 +38,7 @@ class Hints:
 
     def compare(self, node: DescribedResource, earlier: Object) -> None:
         """Note how a node differs from its earlier description, which is empty for a new node."""
-        before, now = _report(earlier), _report(node.properties)
+        before, now = report_of(earlier), report_of(node.properties)
         news = [task for task in now.recent_tasks if task not in before.recent_tasks]
         failed = [task for task in news if task.failed]
         self.at_work.update(task.job_id.lower() for task in news)
@@ -104,13 +76,6 @@ class Hints:
         for failures, jobs in self.unexplained.values():
             suspicion.update({job: max(1, FAILURE * failures // len(jobs)) for job in jobs})
         return suspicion
-
-
-def _report(description: Object) -> _Report:
-    try:
-        return msgspec.convert(description, _Report, strict=False)
-    except msgspec.ValidationError:
-        return _Report()
 
 
 def _unseen(failed_at: datetime | None, read_at: datetime | None) -> bool:

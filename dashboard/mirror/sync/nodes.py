@@ -12,6 +12,7 @@ from dashboard.mirror.sync.absence import says_deleted
 from dashboard.mirror.sync.hints import Hints
 from dashboard.mirror.sync.listings import list_all
 from dashboard.mirror.sync.poll_run import PollRun
+from dashboard.mirror.tally.ledger import Ledger
 from dashboard.mirror.watch import request_poll
 
 NODES_SECONDS = 30
@@ -45,8 +46,11 @@ def poll_nodes(run: PollRun) -> float | None:
     finally:
         _count_nodes(pool)
         hints.apply()
-    run.found_trouble = pool.broken_nodes > broken
-    if not pool.node_counts and pool.allocation_state == "steady":
+    ledger = None if run.foreground else Ledger(pool)
+    if ledger:
+        ledger.follow(run.began_at, run.poll.synced_at)
+    run.found_trouble = pool.broken_nodes > broken or bool(ledger and ledger.found_failures)
+    if not pool.node_counts and pool.allocation_state == "steady" and not (ledger and ledger.books.reading):
         return EMPTY_SECONDS
     has_work = pool.queued_tasks or any(group.get("running") for group in pool.node_counts.values())
     return WORKING_SECONDS if has_work and pool.current_nodes <= MAX_NODES_READ_SOONER else NODES_SECONDS

@@ -20,6 +20,7 @@ from dashboard.mirror.store_tasks import TaskStore
 from dashboard.mirror.sync.absence import Cursor, Sweeper, begin_sweep, says_deleted
 from dashboard.mirror.sync.poll_run import OVERLAP, PollRun
 from dashboard.mirror.sync.read_ahead import read_batches
+from dashboard.mirror.tally.habits import is_tidied
 from dashboard.mirror.watch import request_poll
 
 QUIET_SECONDS = 300
@@ -34,6 +35,7 @@ TASKS_PER_PAGE = 1000
 SMALL_JOB_TASKS = 100
 # A long listing goes to the back of its queue after this many pages.
 PAGES_IN_A_ROW = 25
+_ON_A_NODE = ("preparing", "running")
 
 
 class TaskSyncState(msgspec.Struct, omit_defaults=True):
@@ -87,7 +89,10 @@ class _TaskPoll:
         if progress.sweep is None and (finished or self._sweep_is_due()):
             self._begin_sweep(finished)
         if progress.sweep is None or self._changes_cannot_wait(progress.sweep):
+            watching = self._tasks_may_vanish()
             self._follow_changes()
+            if progress.changes is None and not watching and self._tasks_may_vanish():
+                self._follow_changes()
             if progress.sweep is None and progress.changes is None and self._counts_disagree():
                 self._begin_sweep(finished)
         if progress.sweep:
@@ -112,6 +117,10 @@ class _TaskPoll:
         asked = run.watched or poll.hints or poll.awaited_at
         return bool(asked) or run.since(poll.synced_at or poll.watermark) >= BUSY_SECONDS
 
+    def _tasks_may_vanish(self) -> bool:
+        """Tell whether the job's client deletes tasks, or more seem to be running than can be."""
+        return is_tidied(self.job) or bool(self.job.outdated_running_tasks) or self.poll.sweep_asked
+
     def _min_sweep_gap(self) -> float:
         return SECONDS_PER_SWEPT_PAGE * (self.job.listed_tasks // TASKS_PER_PAGE)
 
@@ -121,8 +130,11 @@ class _TaskPoll:
     def _sweep_is_due(self) -> bool:
         if self.poll.swept_at is None or self.run.foreground:
             return True
-        if self.poll.sweep_asked:
+        if self.poll.sweep_asked or self.job.outdated_active_tasks:
             gap = self._min_sweep_gap()
+        elif self.job.listed_tasks < TASKS_PER_PAGE and is_tidied(self.job):
+            # One page costs no more than asking what changed.
+            gap = 0
         elif self.job.listed_tasks <= SMALL_JOB_TASKS:
             gap = self._count_check_gap()
         else:
@@ -146,13 +158,23 @@ class _TaskPoll:
 
     def _follow_changes(self) -> None:
         assert self.poll.watermark
-        cursor = self.progress.changes = self.progress.changes or Cursor(self.run.began_at)
-        since = f"stateTransitionTime ge {datetime_literal(self.poll.watermark - OVERLAP)}"
-        for _ in self._pages(cursor, filter=since):
-            pass
+        cursor = self.progress.changes = self.progress.changes or self._begin_changes()
+        wanted = f"stateTransitionTime ge {datetime_literal(self.poll.watermark - OVERLAP)}"
+        if cursor.unseen:
+            wanted = " or ".join([wanted, *(f"state eq '{state}'" for state in _ON_A_NODE)])
+            self.sweeper.sweep(cursor, partial(self._pages, cursor, filter=wanted))
+        else:
+            for _ in self._pages(cursor, filter=wanted):
+                pass
         if cursor.link is None:
             self.progress.changes = None
             self._caught_up(cursor)
+
+    def _begin_changes(self) -> Cursor:
+        """Begin a listing of what changed. Where running tasks may vanish, it is also a sweep of those."""
+        if self.job.running_tasks and self._tasks_may_vanish():
+            return begin_sweep(self.run.began_at, self.store.rows.filter(state__in=_ON_A_NODE))
+        return Cursor(self.run.began_at)
 
     def _begin_sweep(self, finished: bool) -> Cursor:
         rows = self.store.rows

@@ -4,7 +4,9 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from dashboard.mirror.models import Job
+from dashboard.mirror.models import Job, UnseenEnds
+
+MAX_LOTS = 5000
 
 
 class Ends(NamedTuple):
@@ -15,29 +17,30 @@ class Ends(NamedTuple):
     result: str
     node_name: str | None
     tasks: int = 1
-    # For unseen ends, the earliest that they can have been. `at` is then the latest.
-    after: datetime | None = None
-    # See `UnseenEnds.split_from`.
-    split_from: int = 0
-    failure_code: str = ""
-    exit_code: int | None = None
-
-    @property
-    def seen(self) -> bool:
-        return self.after is None
+    # The entry behind unseen ends, for which `at` is the latest that they can have been.
+    unseen: UnseenEnds | None = None
+    # Someone terminated it, or its job.
+    interrupted: bool = False
 
 
-def latest_ends(job: Job, since: datetime, most: int) -> list[Ends]:
-    """List up to `most` seen ends since then, and as many lots of unseen ones, newest first."""
-    rows = job.tasks.filter(result__in=("success", "failure"), state_transition_time__gt=since)
-    columns = ("state_transition_time", "result", "node_name", "failure_code", "exit_code")
+def latest_ends(job: Job, after: datetime, until: datetime | None, most: int) -> list[Ends]:
+    """List the latest `most` seen ends between two times, and the unseen ones, newest first."""
+    rows = job.tasks.filter(result__in=("success", "failure"), state_transition_time__gt=after)
+    rows = rows.filter(state_transition_time__lte=until) if until else rows
+    columns = ("state_transition_time", "result", "node_name", "failure_code", "failure_info__message")
     ends = [
-        Ends(at, result, node, failure_code=code, exit_code=exit_code)
-        for at, result, node, code, exit_code in rows.order_by("-state_transition_time").values_list(*columns)[:most]
+        Ends(at, result, node, interrupted=_was_interrupted(code, str(message)))
+        for at, result, node, code, message in rows.order_by("-state_transition_time").values_list(*columns)[:most]
     ]
     if job.inferred_tasks or job.unknown_tasks:
         # What vanished from the queue may never have run.
-        unseen = job.unseen_ends.filter(before__gt=since, node_name__isnull=False).order_by("-before")
-        lots = unseen.values_list("before", "result", "node_name", "tasks", "after", "split_from")[:most]
-        ends += [Ends(*lot) for lot in lots]
+        unseen = job.unseen_ends.filter(before__gt=after, node_name__isnull=False, tasks__gt=0)
+        unseen = unseen.filter(before__lte=until) if until else unseen
+        lots = unseen.order_by("-before")[:MAX_LOTS]
+        ends += [Ends(lot.before, lot.result, lot.node_name, lot.tasks, lot) for lot in lots]
     return sorted(ends, key=attrgetter("at"), reverse=True)
+
+
+def _was_interrupted(failure_code: str, message: str) -> bool:
+    """A task that outran its time limit has the same code, and only the message can tell."""
+    return failure_code.lower() == "taskended" and "wallclock" not in message.lower().replace(" ", "")

@@ -79,5 +79,4 @@ class RowCounter:
         return Counter(total_tasks=-1, unknown_tasks=-1)
 
     def _beyond_slots(self, running: int) -> int:
-        slots = self.pool.max_running_tasks if running > 1 and self.pool else 0
-        return max(0, running - slots) if slots else 0
+        return running - self.pool.within_slots(running) if running > 1 and self.pool else 0

@@ -1,4 +1,7 @@
-"""Keeps a Failure row for each task that is failed now, or was when it was deleted. Jobs whose tasks have not moved cost nothing."""
+"""Keeps a Failure row for each task that is failed now, or was when it was deleted.
+
+Jobs whose tasks have not moved cost nothing.
+"""
 
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, Q

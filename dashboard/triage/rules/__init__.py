@@ -34,7 +34,9 @@ POOLS_BY_NODES = Subjects(POOLS.rows, (_POOLS,), RuleContext.nodes_known)
 SUSPECT_NODES = Subjects[Node](suspects, (_POOLS, _JOBS), lambda context, node: context.nodes_known(node.pool))
 JOBS = Subjects[Job](lambda context: context.jobs, (_JOBS,))
 JOBS_BY_TASKS = Subjects[Job](lambda context: context.unfinished_jobs, (_POOLS, _JOBS), RuleContext.tasks_known)
-ALL_JOBS_BY_TASKS = Subjects(JOBS.rows, (_JOBS,), RuleContext.tasks_known)
+ALL_JOBS_BY_TASKS = Subjects[Job](
+    lambda context: [*context.jobs, *context.deleted_jobs], (_JOBS,), RuleContext.tasks_known
+)
 SCHEDULES = Subjects[Schedule](lambda context: context.account.schedules.living(), (Poll.Kind.SCHEDULES, _JOBS))
 
 # Causes come before their symptoms.

@@ -97,7 +97,7 @@ def run_time(task: Task) -> str:
 def _progress(job: Job) -> SafeString:
     if not job.total_tasks:
         return html('<span class="faint">{}</span>', "No tasks" if job.tasks_read else "Tasks not read")
-    done = f"{job.completed_tasks:,} of {job.total_tasks:,}"
+    done = f"{'about ' * bool(job.inferred_tasks)}{job.completed_tasks:,} of {job.total_tasks:,}"
     return with_note(bar(task_segments(job, linked=False), job.total_tasks), done)
 
 

@@ -25,6 +25,7 @@ def task_segments(job: Job, *, linked: bool = True) -> list[BarSegment]:
     return [
         BarSegment("Succeeded", "ok", job.succeeded_tasks, tasks(result="success")),
         BarSegment("Failed", "bad", job.failed_tasks, tasks(result="failure")),
+        BarSegment("Deleted, result not known", "spot", job.unknown_tasks, tasks(deleted="only")),
         BarSegment(*running, job.running_tasks, tasks(state="running,preparing")),
         BarSegment(waiting, "quiet", job.active_tasks, tasks(state="active")),
     ]

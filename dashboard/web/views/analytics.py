@@ -42,7 +42,7 @@ def job_analytics(request: HttpRequest, **ids: str) -> HttpResponseBase:
             "summary": summary,
             "current": summary.is_current(job),
             "figures": figures,
-            "deleted": summary.deleted_succeeded + summary.deleted_failed + summary.deleted_unfinished,
+            "deleted": job.deleted_tasks + job.cancelled_tasks,
             "export": here_with(request, "table", format="csv"),
             "all_by_duration": job.get_page_url("tasks", {"ordering": "-run_seconds"}),
             "progress": figures.progress and _progress(figures.progress),

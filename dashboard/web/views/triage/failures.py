@@ -13,6 +13,7 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.submit import forbidden
 from dashboard.mirror.items import csv_row
 from dashboard.mirror.models import Job, Task
+from dashboard.triage.failures.rerun import rerunnable, why_not_rerun
 from dashboard.triage.lookup import find_group
 from dashboard.triage.models import FailureGroup
 from dashboard.triage.wording import short
@@ -41,8 +42,8 @@ def groups_context(access: Access, job: Job, limit: int) -> dict[str, Any]:
 
 
 def _group_rows(access: Access, job: Job, groups: list[FailureGroup]) -> list[dict[str, Any]]:
-    is_operator, ended = access.has(Role.OPERATOR, job.account), "The job has ended, so its tasks cannot be rerun."
-    why_not = forbidden(access, RERUN, job.account) or (ended if job.finished else None)
+    is_operator = access.has(Role.OPERATOR, job.account)
+    why_not = forbidden(access, RERUN, job.account) or why_not_rerun(job)
     # A deleted job's id may be in use again, so the links to its tasks name their rows.
     samples = job.tasks.filter(key__in=[group.sample_task.lower() for group in groups if job.gone_at])
     queries = {name: {"gone": pk} for name, pk in samples.order_by("pk").values_list("name", "pk")}
@@ -52,8 +53,8 @@ def _group_rows(access: Access, job: Job, groups: list[FailureGroup]) -> list[di
             "line": group.line if is_operator or group.line_is_public else "",
             "sample_url": Task(job=job, name=group.sample_task).get_page_url("detail", queries.get(group.sample_task)),
             "worst_nodes": [(node, short(node), number) for node, number in group.worst_nodes[:3]],
-            "buttons": [Button(f"Rerun {group.count:,}", group.get_rerun_url(), True, why_not)]
-            if group.count and is_operator
+            "buttons": [Button(f"Rerun {tasks:,}", group.get_rerun_url(), True, why_not)]
+            if is_operator and (tasks := rerunnable(job, group))
             else [],
         }
         for group in groups
