@@ -6,6 +6,7 @@ from dashboard.actions.catalog.nodes import DRAIN
 from dashboard.alerts.models import Channel, Delivery
 from dashboard.alerts.plan import plan_alerts
 from dashboard.simulator import SUCCESS
+from dashboard.simulator.engines import Nextflow, Step, Tes
 from dashboard.triage.collect import group_failures
 from dashboard.triage.models import Incident
 from tests.triage.conftest import HOUR, MINUTE, labels
@@ -130,6 +131,20 @@ def test_a_node_that_was_blamed_does_not_answer_for_what_fails_after_its_cure(az
     ran(azure, "new", bad, 6, 1, over=MINUTE)
     ran(azure, "new", bad, 4, ago=0, over=MINUTE)
     assert triage()[JOB].subject == "jobs/new"
+
+
+@pytest.mark.embedded_only
+@pytest.mark.parametrize("engine", [Nextflow, Tes])
+@pytest.mark.parametrize("bad", [0, 2])
+def test_one_sync_tells_bad_nodes_from_a_few_failures_when_tasks_are_deleted(azure, triage, later, engine, bad):
+    steps = [Step(f"s{number}", "align", 20, fails=number % 31 == 0) for number in range(900)]
+    run = engine(azure, steps, pool=pool_with(azure, 5, bad))
+    later(8 * MINUTE if bad else 50 * MINUTE)
+    assert run.results["failure"] > 20
+
+    found = [(each.rule, labels(each)) for each in roots(triage(several=True))]
+
+    assert found == [(NODE, ["Drain 2 nodes", "Replace 2 nodes"])] * bool(bad)
 
 
 FORMULA = {"autoScaleFormula": "$TargetDedicatedNodes = 5;", "autoScaleEvaluationInterval": "PT5M"}

@@ -6,13 +6,15 @@ from statistics import mode
 from django.db.models import Count
 
 from dashboard.base.words import count
-from dashboard.mirror.engines import engine_of
 from dashboard.mirror.models import Node, Pool, Task
+from dashboard.mirror.tally.books import FAILURE
+from dashboard.mirror.tally.habits import deletes
 from dashboard.triage.bad_nodes.judge import NODE_RULE, judge, takes_tasks
 from dashboard.triage.bad_nodes.peers import Comparison
 from dashboard.triage.bad_nodes.record import Record
 from dashboard.triage.context import RuleContext
 from dashboard.triage.exit_codes import cause_of
+from dashboard.triage.failures.rerun import why_not_rerun
 from dashboard.triage.models import Failure, Severity
 from dashboard.triage.remedy import Remedy, act, act_on_all, act_on_each
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
@@ -120,12 +122,14 @@ def _remedies(pool: Pool, nodes: list[Node]) -> tuple[str, list[Remedy]]:
 
 
 def _reruns(context: RuleContext, pool: Pool, nodes: list[Node]) -> tuple[list[Remedy], int]:
-    """Offer to rerun what the nodes failed, and count it. An engine has read its failures, and retries them itself."""
+    """Offer to rerun what the nodes failed, where its client would take notice, and count it."""
     jobs = {job.pk: job for job in context.jobs_on(pool) if job.listed_failed_tasks}
     names = [node.name for node in nodes]
     failed = Task.objects.living().filter(job__in=jobs, result="failure", node_name__in=names)
     by_job = list(failed.values_list("job").annotate(tasks=Count("pk")).order_by("-tasks", "job"))
-    open_jobs = [(jobs[pk], tasks) for pk, tasks in by_job if not (jobs[pk].finished or engine_of(jobs[pk]))]
+    open_jobs = [
+        (jobs[pk], tasks) for pk, tasks in by_job if not (why_not_rerun(jobs[pk]) or deletes(jobs[pk], FAILURE))
+    ]
     filters = {"result": "failure", "node_id": ",".join(names)}
     remedies = [
         act_on_all(
