@@ -45,7 +45,7 @@ IMAGE = NodeFault(Origin.DEFINITION, "a container image that is not there", "Cor
 NO_FILE = NodeFault(Origin.DEFINITION, "a download that is not there", "Correct its URL, or put the file back.")
 MISSING = NodeFault(Origin.DEFINITION, "a missing command, file or package", "Correct its name, or install it first.")
 SCRIPT = NodeFault(Origin.DEFINITION, "a mistake in the script", "Correct the script.")
-PROMPT = NodeFault(Origin.DEFINITION, "a question that nobody can answer", "Make the command run without asking.")
+PROMPT = NodeFault(Origin.DEFINITION, "a prompt for input", "Make the command run without asking.")
 _SETTINGS = NodeFault(Origin.DEFINITION)
 
 # What leads up to an HTTP status, since a bare number could be anything.

@@ -201,7 +201,7 @@ def test_a_start_task_that_fails_everywhere_is_not_offered_a_reboot(azure, triag
     assert incident.severity == "critical"
     assert labels(incident) == ["Edit the start task", "See the nodes"]
     assert "new nodes would fail the same way" in incident.advice
-    assert "billed" in incident.advice
+    assert "bills" in incident.advice
 
 
 def test_full_disks_are_offered_replacement_but_a_spot_node_about_to_be_preempted_is_no_fault(azure, triage, later):

@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from dashboard.triage.models import Incident
 from dashboard.triage.review import review
@@ -143,6 +145,21 @@ def test_nodes_that_do_not_finish_starting_are_told_from_slow_ones(azure, triage
     said = {name: each.summary for name, each in by_pool(found).items()}
     assert said["most"] == "4 of the 5 nodes of pool most have been in the start task for 40 min: it probably hangs."
     assert re.search(r"has been retried 1\d times, apparently from a missing command", said["retried"])
+
+
+@pytest.mark.embedded_only
+def test_a_pass_costs_the_same_however_many_pools_are_sick(azure, account, triage, frozen):
+    def queries_with_one_more(number):
+        add_pool(azure, f"failed{number}", 1).break_start_task(100, LOCK)
+        add_pool(azure, f"hung{number}", 2, ago=2 * HOUR).nodes.all()[0].hang_start_task(ago=HOUR)
+        add_pool(azure, f"full{number}", 2).nodes.all()[0].make_unusable()
+        azure.add_pool(f"quota{number}", 1).fail_resize("AccountCoreQuotaReached", dedicated=4)
+        triage(several=True)
+        with CaptureQueriesContext(connection) as queries:
+            review(account)
+        return len(queries)
+
+    assert queries_with_one_more(1) == queries_with_one_more(2)
 
 
 def test_work_that_waits_for_hung_nodes_is_their_symptom(azure, triage, frozen):

@@ -30,6 +30,7 @@ from dashboard.triage.wording import agree, clause, roughly, share, short, some
 # A Spot node can show as unusable just before it shows as preempted.
 PREEMPTION_LAG = timedelta(minutes=5)
 _NO_ERROR = "No error given"
+_BILLED = "Azure bills for such nodes too."
 _NETWORK = (
     "Check the subnet's security group, routes, firewall and DNS: nodes must reach BatchNodeManagement on port 443."
 )
@@ -58,7 +59,7 @@ def start_task_failed(context: RuleContext, pool: Pool) -> Verdict:
     mostly = "" if len(by_cause) == len(set(reading.faults.values())) == 1 else "most often "
     told_by_codes = treatment.fault in map(fault_in_codes, nodes)
     shown = "" if told_by_codes else _apparently(treatment.fault)
-    meanwhile, impact = _billed(failed), pool_impact(context, pool, failed)
+    meanwhile, impact = _BILLED, pool_impact(context, pool, failed)
     if not stopped:
         meanwhile = "As waitForSuccess is off, tasks run there without what it sets up."
         impact |= {"affected": f"Tasks still run on {count(at_work, 'node')}", "impact": at_work}
@@ -102,7 +103,7 @@ def nodes_stuck(context: RuleContext, pool: Pool) -> Verdict:
     return Finding(
         summary=f"{capfirst(_share(number, pool))} {agree(number, 'has', 'have')} been {doing} for "
         f"{roughly(context.age(since))}{why}{_apparently(treatment.fault)}.",
-        advice=f"{treatment.step.advice} {_billed(number)}",
+        advice=f"{treatment.step.advice} {_BILLED}",
         diagnosis=treatment.diagnosis,
         since=min(map(failed_at, nodes)),
         facts=_by_cause(by_state, number),
@@ -140,7 +141,7 @@ def nodes_unusable(context: RuleContext, pool: Pool) -> Verdict:
     mostly = "" if len(by_code) == 1 else "in most cases "
     return Finding(
         summary=f"{capfirst(_share(broken, pool))} {agree(broken, 'is', 'are')} unusable: {mostly}{because}.",
-        advice=f"{treatment.step.advice} {_billed(broken)}",
+        advice=f"{treatment.step.advice} {_BILLED}",
         diagnosis=treatment.diagnosis,
         since=earliest_of(node.state_transition_time for node in nodes),
         facts=_by_cause(by_code, broken) + (error_facts(error)[1:] if error else []),
@@ -174,10 +175,6 @@ def _share(number: int, pool: Pool) -> str:
 
 def _apparently(fault: NodeFault) -> str:
     return f", apparently from {fault.what}" if fault.what else ""
-
-
-def _billed(number: int) -> str:
-    return f"{agree(number, 'The node is', 'The nodes are')} billed meanwhile."
 
 
 def _commonest(groups: dict[str, list[Node]]) -> str:

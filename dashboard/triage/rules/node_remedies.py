@@ -18,7 +18,7 @@ from dashboard.triage.node_errors import DISK_FULL, NodeFault, Origin
 from dashboard.triage.remedy import Remedy, act_on_all, act_on_each, link_to
 from dashboard.triage.rule import UNDECIDED, Verdict
 from dashboard.triage.sick_nodes import TIME_TO_START, NodesByPool, Peers, failed_at, not_yet_proven, peers_in
-from dashboard.triage.wording import agree
+from dashboard.triage.wording import agree, clause
 
 REBOOT, REPLACE, FIX = "reboot", "replace", "fix"
 # A fault that is back this soon after it resolved was not cured.
@@ -102,17 +102,20 @@ class Case:
             )
         if step.do == FIX and self.edit and self._edited_since(nodes):
             return Step(REBOOT, "edited", f"The pool was edited after this. If that fixed it, reboot {them}.")
+        if step.do == REPLACE and self.pool.allocation_state != "steady":
+            return step._replace(advice=f"{step.advice} A replacement waits until the pool has finished resizing.")
         return step
 
     def _by_error(self, fault: NodeFault, nodes: list[Node], unread: bool) -> Step:
         them, peers = agree(len(nodes), "it", "them"), self.peers
+        or_else = f"If it comes back, {clause(fault.fix)}."
         if fault.origin is Origin.PASSING:
-            return Step(REBOOT, "passing", f"That usually passes, so reboot {them}. If it comes back: {fault.fix}")
+            return Step(REBOOT, "passing", f"That usually passes, so reboot {them}. {or_else}")
         if fault.origin is Origin.MACHINE:
             in_start_task = self.first == REBOOT and not any(node.total_tasks_run for node in nodes)
             if fault is DISK_FULL and in_start_task and len(nodes) > 1 and not peers.number:
                 return self._fix("all", "The disks filled before any task ran, so new ones would too.", fault)
-            return Step(REPLACE, "machine", f"Replace {them}: the pool keeps its size. If it comes back: {fault.fix}")
+            return Step(REPLACE, "machine", f"Replace {them}: the pool keeps its size. {or_else}")
         if peers.last_booted and peers.last_booted > _last_failure(nodes) + _SAME_MOMENT:
             return Step(self.first, "since", f"Another node has started well since, so {self.first} {them}.")
         if fault.origin is Origin.DEFINITION:
@@ -136,7 +139,9 @@ class Case:
     def _only_newer_fail(self, nodes: list[Node]) -> bool:
         newest = self.peers.last_allocated
         later = (newest and node.creation_time and node.creation_time - newest > _LATER_BATCH for node in nodes)
-        return len(nodes) > 1 and all(later) and not (self.first == REPLACE and any(n.total_tasks_run for n in nodes))
+        # An unusable node that has run tasks did start well.
+        started_well = self.first == REPLACE and any(node.total_tasks_run for node in nodes)
+        return len(nodes) > 1 and all(later) and not started_well
 
     def _restarted_in_vain(self, nodes: list[Node]) -> bool:
         """Tell whether each has booted since the fault was reported, and not for the first time."""
