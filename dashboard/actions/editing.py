@@ -6,10 +6,10 @@ from typing import Any
 from rest_framework.serializers import ListField, Serializer, ValidationError
 
 from dashboard.actions.parameters import WITHHELD, Parameters, Values, join_path
+from dashboard.actions.retired import NO_IDENTITY
 from dashboard.batch import MASK
 from dashboard.mirror.redact import HIDDEN, MAX_TEXT_LENGTH, redacted
 
-NO_IDENTITY = "A pool made here has no managed identity: only Azure Resource Manager can give it one."
 # Azure leaves these out of what it returns, or may mask them.
 _WITHHOLDABLE = ("password", "accountKey", "sasKey", "sshPrivateKey")
 # What tells one item of a list from the others.
@@ -20,6 +20,20 @@ def writable_part(description: Values, serializer: type[Parameters]) -> Values:
     """Return the part of a description that the serializer takes, with WITHHELD for each missing secret."""
     document: Values = _writable(description, serializer())
     return document
+
+
+def completed(part: Values, serializer: Serializer[Any]) -> Values:
+    """Return one object of a description, with WITHHELD for each secret that it lacks."""
+    fields = serializer.fields
+    kept = part | {name: WITHHELD for name in _WITHHOLDABLE if name in part and not str(part[name] or "").strip("*")}
+    if "password" in fields and (fields["password"].required or kept.get("username")):
+        kept.setdefault("password", WITHHELD)
+    if "accountKey" in fields and not kept.keys() & {"sasKey", "identityReference"}:
+        kept.setdefault("accountKey", WITHHELD)
+    if "commandLine" in fields and kept.get("containerSettings"):
+        # Whether Azure gives an empty one back is not confirmed.
+        kept.setdefault("commandLine", "")
+    return kept
 
 
 def hide_secrets(document: Values) -> Values:
@@ -50,13 +64,9 @@ def _writable(value: Any, field: Any) -> Any:
         return [_writable(item, field.child) for item in value]
     if not (isinstance(field, Serializer) and isinstance(value, dict)):
         return value
-    kept = {name: _writable(inner, field.fields[name]) for name, inner in value.items() if name in field.fields}
-    kept |= {name: WITHHELD for name in _WITHHOLDABLE if name in kept and not str(kept[name] or "").strip("*")}
-    if "password" in field.fields and (field.fields["password"].required or kept.get("username")):
-        kept.setdefault("password", WITHHELD)
-    if "accountKey" in field.fields and not kept.keys() & {"sasKey", "identityReference"}:
-        kept.setdefault("accountKey", WITHHELD)
-    return kept
+    return completed(
+        {name: _writable(inner, field.fields[name]) for name, inner in value.items() if name in field.fields}, field
+    )
 
 
 def _marked(hidden: Any, original: Any) -> Any:

@@ -118,6 +118,11 @@ class Operation(ActionRequest, Leased):
         return self.state not in UNFINISHED
 
     @property
+    def remarks(self) -> list[str]:
+        """What was left out of the exported definition that it was given."""
+        return list(self.notes.get("remarks", []))
+
+    @property
     def can_be_cancelled(self) -> bool:
         return self.state == State.QUEUED and not (self.maybe_sent or self.stage or self.automatic)
 

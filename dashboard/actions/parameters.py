@@ -14,6 +14,7 @@ from rest_framework import serializers
 from rest_framework.fields import empty
 from rest_framework.serializers import ValidationError
 
+from dashboard.actions.retired import advice_on, dropped_by
 from dashboard.base.times import parse_duration
 from dashboard.base.words import listed, span
 
@@ -23,20 +24,7 @@ MAX_ERRORS = 20
 # Stands in a form for a secret that Azure does not give back.
 WITHHELD = "(type it again)"
 UNLIMITED = "P10675199DT2H48M5.4775807S"
-
-# The first API version without each field, and what to do instead. With a serializer's name, only there.
-_RETIRED = {
-    "certificateReferences": ("2025-06-01", "Use the Key Vault VM extension."),
-    "resourceTags": ("2025-06-01", "Use metadata."),
-    "targetNodeCommunicationMode": ("2025-06-01", "Remove it: communication is always simplified."),
-    "authenticationTokenSettings": ("2025-06-01", "Give the pool a managed identity."),
-    "DataDisk.storageAccountType": ("2025-06-01", "Move it into managedDisk."),
-}
-_LONG_RETIRED = {
-    "cloudserviceconfiguration": "Use virtualMachineConfiguration.",
-    "applicationlicenses": "Remove it.",
-    "maxtaskspernode": "Use taskSlotsPerNode.",
-}
+_UNLIMITED_DAYS = 10_675_199
 
 
 class Parameters(serializers.Serializer[Any]):
@@ -66,7 +54,8 @@ class Parameters(serializers.Serializer[Any]):
         return fields
 
     @cached_property
-    def _names(self) -> dict[str, str]:
+    def names(self) -> dict[str, str]:
+        """The fields' names, by their lower case."""
         return {name.lower(): name for name in map(str, self.fields)}
 
     @cached_property
@@ -79,7 +68,7 @@ class Parameters(serializers.Serializer[Any]):
         values: Values = {}
         errors: Values = {}
         for key, given in data.items():
-            name = self._names.get(key.lower(), key[:100])
+            name = self.names.get(key.lower(), key[:100])
             try:
                 if name in values:
                     raise ValidationError("It is given twice.")
@@ -105,21 +94,24 @@ class Parameters(serializers.Serializer[Any]):
             rule({name: value for name, value in values.items() if value is not None})
         return values
 
+    def no_longer_takes(self, name: str) -> str | None:
+        """Return what to do instead, if the account's API version has dropped this field."""
+        return dropped_by(self.context.get("api_version", ""), type(self).__name__, name)
+
     def _is_given(self, name: str, given: Any) -> bool:
         if name not in self.fields:
-            if given is None and name.lower() in _LONG_RETIRED:
+            advice = advice_on(type(self).__name__, name)
+            if advice and given is None:
                 return False
-            raise ValidationError(self._about_unknown(name))
-        retired = _RETIRED.get(name) or _RETIRED.get(f"{type(self).__name__}.{name}")
-        if retired and (version := self.context.get("api_version", "")) >= retired[0]:
+            raise ValidationError(advice or self._about_unknown(name))
+        if instead := self.no_longer_takes(name):
             if given:
-                raise ValidationError(f"This account's API version, {version}, no longer takes it. {retired[1]}")
+                version = self.context["api_version"]
+                raise ValidationError(f"This account's API version, {version}, no longer takes it. {instead}")
             return False
         return given is not None
 
     def _about_unknown(self, key: str) -> str:
-        if instead := _LONG_RETIRED.get(key.lower()):
-            return f"Azure no longer takes it. {instead}"
         if near := get_close_matches(key, list(self.fields), 1):
             return f"There is no such field. Did you mean {near[0]}?"
         return f"There is no such field. The fields here are: {listed(list(self.fields)) or 'none'}."
@@ -195,26 +187,34 @@ class Flag(serializers.BooleanField):
 
 
 class Duration(serializers.CharField):
-    """An ISO 8601 duration, such as PT15M, or one as people type it, such as 15 min."""
+    """A duration as Azure (PT15M), people (15 min), Python (0:15:00) or .NET (7.00:00:00) write it."""
 
     def __init__(self, *, shortest: timedelta = timedelta(), longest: timedelta | None = None, **options: Any) -> None:
         super().__init__(max_length=40, **options)
         self.shortest, self.longest = shortest, longest
 
-    def to_internal_value(self, data: Any) -> str:
-        text = super().to_internal_value(data).upper()
+    @staticmethod
+    def in_iso(text: str) -> str:
+        """Rewrite a duration in one of the other forms. Anything else is only put in capitals."""
+        text = text.upper()
         if typed := re.fullmatch(
             r"(\d+(?:\.\d+)?) ?(S(?:EC(?:OND)?S?)?|M(?:IN(?:UTE)?S?)?|H(?:OURS?|RS?)?|D(?:AYS?)?)", text
         ):
-            text = f"P{typed[1]}D" if typed[2][0] == "D" else f"PT{typed[1]}{typed[2][0]}"
-        length = parse_duration(text, max_days=math.inf)
+            return f"P{typed[1]}D" if typed[2][0] == "D" else f"PT{typed[1]}{typed[2][0]}"
+        if clock := re.fullmatch(r"(?:(\d+)(?: DAYS?, |\.))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
+            return "P{}DT{}H{}M{}S".format(*clock.groups("0"))
+        return text
+
+    def to_internal_value(self, data: Any) -> str:
+        length = parse_duration(self.in_iso(super().to_internal_value(data)), max_days=math.inf)
         if length is None or length < timedelta():
             raise ValidationError("Give a duration such as 15 min, 2 h or 7 d, or as Azure writes it: PT15M.")
         if length < self.shortest:
             raise ValidationError(f"Azure needs at least {span(self.shortest)}.")
         if self.longest and length > self.longest:
             raise ValidationError(f"Azure allows at most {span(self.longest)}.")
-        return text if text == UNLIMITED else str(isodate.duration_isoformat(length))
+        # Python rounds Azure's "unlimited" up, to more than Azure takes.
+        return UNLIMITED if length.days >= _UNLIMITED_DAYS else str(isodate.duration_isoformat(length))
 
 
 class Time(serializers.DateTimeField):

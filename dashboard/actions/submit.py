@@ -15,6 +15,8 @@ from dashboard.accounts.models import Account
 from dashboard.actions.action import Action
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.editing import restore_secrets
+from dashboard.actions.exports import Remarks
+from dashboard.actions.foreign import refuse_foreign
 from dashboard.actions.models import Operation, State
 from dashboard.actions.parameters import Values
 from dashboard.actions.record import audit, finish
@@ -65,9 +67,16 @@ def blocked(action: Action[Any], target: AnyTarget) -> str | None:
     return f"The {gone.noun} has been deleted." if gone else action.blocked(target)
 
 
-def validate_parameters(action: Action[Any], parameters: Any, account: Account | None = None) -> Values:
-    """Return the validated parameters. With an account, they are also held to its API version."""
-    parsed = action.parameters.parse(parameters, api_version=account.api_version if account else "")
+def validate_parameters(
+    action: Action[Any], parameters: Any, account: Account | None = None, remarks: Remarks | None = None
+) -> Values:
+    """Return the validated parameters. With an account, they are also held to its API version.
+
+    What is left out of an export is added to `remarks`.
+    """
+    if action.inputs is not None:
+        refuse_foreign(parameters)
+    parsed = action.parameters.parse(parameters, api_version=account.api_version if account else "", remarks=remarks)
     values: Values = msgspec.to_builtins(parsed, order="sorted", builtin_types=[msgspec.Raw])
     # Only an edit or a clone has an original from which to put hidden values back.
     return values if action.opens_with else restore_secrets(values, {})
@@ -106,7 +115,7 @@ def submit(
     """Queue an operation, or return the one that this repeats. Raises PermissionDenied, ValidationError or Blocked."""
     account = account_of(target)
     require_allowed(access, action, target)
-    values = validate_parameters(action, parameters, account)
+    values = validate_parameters(action, parameters, account, remarks := Remarks())
     # A bulk action's reason was checked as it began, and scrubbing may have made it longer since.
     reason = reason if in_bulk else validate_reason(reason)
     _require_plain("Idempotency-Key", idempotency_key, MAX_KEY_LENGTH)
@@ -115,6 +124,8 @@ def submit(
     operation = _new_operation(
         action, target, values, idempotency_key=idempotency_key, in_bulk=in_bulk, if_match=if_match, **asker
     )
+    if remarks.sentences:
+        operation.notes["remarks"] = list(map(scrub, remarks.sentences))
 
     with transaction.atomic():
         # Submissions to one account go one at a time, so that the second click of two finds the first.
@@ -164,7 +175,8 @@ def _queue(operation: Operation, action: Action[Any], target: AnyTarget, values:
     kept = action.store(operation, values)
     operation.parameters, operation.encrypted_parameters = redacted(kept, operator=False), encrypt(kept)
     operation.save(force_insert=True)
-    audit(operation, operation.user_name, " ".join([f"Asked: {action.title}.", *action.effect(target, values)]))
+    said = [f"Asked: {action.title}.", *action.effect(target, values), *operation.remarks]
+    audit(operation, operation.user_name, " ".join(said))
     transaction.on_commit(lambda: wake(Queue.OPERATIONS, "operate", operation.account_id))
     return operation
 

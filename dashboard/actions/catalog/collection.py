@@ -13,6 +13,7 @@ from dashboard.actions.action import Action, ActionOutcome, Observation, SendCon
 from dashboard.actions.catalog.jobs import has_ended
 from dashboard.actions.documents import MAX_TASKS, LongList
 from dashboard.actions.editing import restore_secrets
+from dashboard.actions.exports import is_annotation
 from dashboard.actions.models import Operation, State, TaskResult
 from dashboard.actions.parameters import Many, Parameters, Values
 from dashboard.actions.serializers.tasks import NewTask
@@ -68,6 +69,8 @@ def _wrapped(data: Any) -> Any:
     """Wrap a bare list or one task, which `az batch task create` also takes, as `{"value": [...]}`."""
     if isinstance(data, dict) and "id" in map(str.lower, data):
         data = [data]
+    elif isinstance(data, dict):
+        data = {key: part for key, part in data.items() if not is_annotation(key)}
     return {"value": data} if isinstance(data, list | LongList) else data
 
 

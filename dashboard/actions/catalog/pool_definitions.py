@@ -18,8 +18,9 @@ from dashboard.actions.catalog.lifecycle import (
     running_effect,
 )
 from dashboard.actions.catalog.pool_state import saved_autoscale
-from dashboard.actions.editing import NO_IDENTITY, identity_references
+from dashboard.actions.editing import identity_references
 from dashboard.actions.parameters import Values
+from dashboard.actions.retired import NO_IDENTITY
 from dashboard.actions.serializers.pools import (
     DEDICATED,
     FORMULA,

@@ -25,7 +25,11 @@ _CONSTRAINTS = (
 _INPUTS = (
     Input("id", "Id"),
     Input("requiredSlots", "Slots"),
-    Input("commandLine", "Command", "No shell is implied. For one, write /bin/sh -c '…' or cmd /c …"),
+    Input(
+        "commandLine",
+        "Command",
+        "No shell is implied. For one, write /bin/sh -c '…' or cmd /c … Empty runs a container's entry point.",
+    ),
     *_CONSTRAINTS,
     Input("containerSettings.imageName", "Container image"),
 )

@@ -24,6 +24,12 @@ def exactly_one(*names: str) -> Callable[[Values], None]:
     return rule
 
 
+def has_command(task: Values) -> None:
+    """An empty command line runs a container's own entry point. Without a container it runs nothing."""
+    if task.get("commandLine") == "" and "containerSettings" not in task:
+        raise ValidationError({"commandLine": ["Give a command. Only a task with containerSettings may have none."]})
+
+
 def _user_has_password(registry: Values) -> None:
     if registry.get("username") and not registry.get("password"):
         raise ValidationError({"password": ["A user name needs its password."]})
@@ -63,7 +69,7 @@ _AutoUser = make_serializer("AutoUser", scope=one_of("task pool"), elevationLeve
 
 # What every kind of task has.
 COMMAND = {
-    "commandLine": NAME,
+    "commandLine": TEXT,
     "containerSettings": make_serializer(
         "ContainerSettings",
         "imageName",

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from dashboard.actions.exports import definition
 from dashboard.actions.parameters import Count, Duration, Id, Text, Time, make_serializer, one_of
 from dashboard.actions.serializers.common import (
     COMMAND,
@@ -13,6 +14,7 @@ from dashboard.actions.serializers.common import (
     RETRIES,
     SETTINGS,
     exactly_one,
+    has_command,
 )
 from dashboard.actions.serializers.pools import AutoPool
 from dashboard.actions.serializers.tasks import CONSTRAINTS, SCHEDULED
@@ -31,6 +33,7 @@ _PoolInfo = make_serializer(
 _Manager = make_serializer(
     "JobManagerTask",
     "id commandLine",
+    has_command,
     **SCHEDULED,
     killJobOnCompletion=FLAG,
     runExclusive=FLAG,
@@ -39,6 +42,7 @@ _Manager = make_serializer(
 _Preparation = make_serializer(
     "JobPreparationTask",
     "commandLine",
+    has_command,
     **COMMAND,
     id=Id(),
     constraints=CONSTRAINTS,
@@ -46,7 +50,7 @@ _Preparation = make_serializer(
     rerunOnNodeRebootAfterSuccess=FLAG,
 )
 _Release = make_serializer(
-    "JobReleaseTask", "commandLine", **COMMAND, id=Id(), maxWallClockTime=DURATION, retentionTime=DURATION
+    "JobReleaseTask", "commandLine", has_command, **COMMAND, id=Id(), maxWallClockTime=DURATION, retentionTime=DURATION
 )
 
 _CHANGEABLE = {
@@ -70,7 +74,7 @@ _JOB = _CHANGEABLE | {
     "commonEnvironmentSettings": SETTINGS,
 }
 
-NewJob = make_serializer("NewJob", "id poolInfo", id=Id(), **_JOB)
+NewJob = definition(make_serializer("NewJob", "id poolInfo", id=Id(), **_JOB))
 JobChanges = make_serializer("JobChanges", **_CHANGEABLE, networkConfiguration=_NETWORK)
 JobProperties = make_serializer("JobProperties", "poolInfo", **_CHANGEABLE)
 
@@ -87,8 +91,8 @@ _SCHEDULE = {
     "metadata": METADATA,
 }
 
-NewSchedule = make_serializer(
-    "NewSchedule", "id schedule jobSpecification", id=Id(), displayName=DISPLAY_NAME, **_SCHEDULE
+NewSchedule = definition(
+    make_serializer("NewSchedule", "id schedule jobSpecification", id=Id(), displayName=DISPLAY_NAME, **_SCHEDULE)
 )
 ScheduleChanges = make_serializer("ScheduleChanges", **_SCHEDULE)
 ScheduleProperties = make_serializer("ScheduleProperties", "schedule jobSpecification", **_SCHEDULE)

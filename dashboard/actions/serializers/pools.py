@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from rest_framework.serializers import ValidationError
 
+from dashboard.actions.exports import definition
 from dashboard.actions.parameters import Count, Duration, Id, Many, Text, Values, make_serializer, one_of
 from dashboard.actions.serializers.common import (
     ANYTHING,
@@ -15,6 +16,7 @@ from dashboard.actions.serializers.common import (
     RETRIES,
     TEXT,
     Package,
+    has_command,
 )
 from dashboard.actions.serializers.machines import Machine, Mount, Network
 
@@ -103,7 +105,9 @@ _Certificate = make_serializer(
 )
 
 ANY_TIME = {
-    "startTask": make_serializer("StartTask", "commandLine", **COMMAND, maxTaskRetryCount=RETRIES, waitForSuccess=FLAG),
+    "startTask": make_serializer(
+        "StartTask", "commandLine", has_command, **COMMAND, maxTaskRetryCount=RETRIES, waitForSuccess=FLAG
+    ),
     "certificateReferences": Many(_Certificate),
     "applicationPackageReferences": Many(Package, max_length=10),
     "metadata": METADATA,
@@ -138,6 +142,6 @@ _POOL = {
 }
 
 AutoPool = make_serializer("AutoPoolDefinition", "", _sized_one_way, _has_machines, **_POOL)
-NewPool = make_serializer("NewPool", "id", _sized_one_way, _has_machines, id=Id(), **_POOL)
+NewPool = definition(make_serializer("NewPool", "id", _sized_one_way, _has_machines, id=Id(), **_POOL))
 PoolChanges = make_serializer("PoolChanges", **ANY_TIME, **WHILE_EMPTY)
 PoolProperties = make_serializer("PoolProperties", **ANY_TIME)

@@ -1,3 +1,4 @@
+from dashboard.actions.exports import definition
 from dashboard.actions.parameters import Count, Id, Many, make_serializer, one_of
 from dashboard.actions.serializers.common import (
     COMMAND,
@@ -12,6 +13,7 @@ from dashboard.actions.serializers.common import (
     SETTINGS,
     TEXT,
     Package,
+    has_command,
 )
 
 CONSTRAINTS = make_serializer(
@@ -65,13 +67,15 @@ SCHEDULED = COMMAND | {
     "authenticationTokenSettings": make_serializer("TokenSettings", access=Many(one_of("job"))),
 }
 
-NewTask = make_serializer(
+_Task = make_serializer(
     "NewTask",
     "id commandLine",
+    has_command,
     **SCHEDULED,
     exitConditions=_ExitConditions,
     affinityInfo=make_serializer("Affinity", "affinityId", affinityId=NAME),
     multiInstanceSettings=_MultiInstance,
     dependsOn=make_serializer("TaskDependencies", taskIds=NAMES, taskIdRanges=Many(_IdRange)),
 )
+NewTask = definition(_Task)
 TaskChanges = make_serializer("TaskChanges", constraints=CONSTRAINTS)

@@ -13,7 +13,7 @@ class OperationSerializer(serializers.ModelSerializer[Operation]):
         model = Operation
         fields = (
             *("id", "state", "message", "action", "account", "subject", "parameters", "reason", "user"),
-            *("error_code", "request_id", "created_at", "sent_at", "finished_at", "result"),
+            *("error_code", "request_id", "created_at", "sent_at", "finished_at", "result", "remarks"),
         )
 
 

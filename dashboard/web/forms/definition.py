@@ -14,6 +14,8 @@ from dashboard.actions.action import Action
 from dashboard.actions.catalog.pool_definitions import IMAGE
 from dashboard.actions.documents import read_json
 from dashboard.actions.editing import hide_secrets, restore_secrets
+from dashboard.actions.exports import Definition, is_export
+from dashboard.actions.foreign import refuse_foreign
 from dashboard.actions.parameters import UNLIMITED, Values
 from dashboard.actions.targets import account_of
 from dashboard.base.crypto import fingerprint
@@ -86,6 +88,10 @@ def parameters_in(action: Action[Any], form_data: DefinitionInput, request: Http
         form_data.prefill(pretty(given) if (upload.size or 0) < MAX_ECHOED_LENGTH else "")
     else:
         given = json_in(form_data)
+    refuse_foreign(given)
+    if isinstance(serializer := action.parameters(), Definition):
+        # So that the inputs find their places in it.
+        given = serializer.as_azure_spells(given)
     if not isinstance(given, dict):
         return given
     if action.opens_with is None:
@@ -175,8 +181,11 @@ def _lifted(action: Action[Any], document: Values) -> dict[str, str]:
 
 
 def _merged(action: Action[Any], given: Values, typed: Values, original: Values) -> Values:
-    """Merge the inputs into the JSON. Where they differ, the JSON counts if the input was left as it opened."""
-    document, before = deepcopy(given) if typed else given, deepcopy(original)
+    """Merge the inputs into the JSON. Where they differ, the JSON counts if the input was left as it opened.
+
+    An input counts over an export, which is the description of something else.
+    """
+    document, before = deepcopy(given) if action.inputs else given, deepcopy(original)
     for path, value in typed.items():
         holder, name = _holder(document, path), path.rpartition(".")[2]
         in_json = holder.get(key := _key(holder, name))
@@ -185,11 +194,25 @@ def _merged(action: Action[Any], given: Values, typed: Values, original: Values)
         elif in_json in (None, value):
             holder[key] = value
         elif value != _holder(before, path).get(name):
-            raise ValidationError({path: [f"The JSON gives this too, as {json.dumps(in_json)[:80]}. Keep one."]})
+            if not (action.creates and is_export(given)):
+                raise ValidationError({path: [f"The JSON gives this too, as {json.dumps(in_json)[:80]}. Keep one."]})
+            holder[key] = value
+    for each in action.inputs or ():
+        if each.path.endswith("commandLine"):
+            _allow_no_command(document, each.path)
     if "schedule" in (action.parameters.needs or ()) and _key(document, "schedule") not in document:
         # With no times, a schedule makes one job at once.
         document["schedule"] = {}
     return document
+
+
+def _allow_no_command(document: Values, path: str) -> None:
+    """An empty input is a key left out. For a container's command, it stands for an empty command line."""
+    task: Any = document
+    for part in path.split(".")[:-1]:
+        task = task.get(_key(task, part)) if isinstance(task, dict) else None
+    if isinstance(task, dict) and task.get(_key(task, "containerSettings")):
+        task.setdefault(_key(task, "commandLine"), "")
 
 
 def _holder(document: Values, path: str) -> Values:

@@ -18,6 +18,7 @@ from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.accounts.models import Account
 from dashboard.actions.action import Action
 from dashboard.actions.documents import MAX_TASKS, MAX_UPLOAD_MB
+from dashboard.actions.exports import Remarks
 from dashboard.actions.models import Operation
 from dashboard.actions.parameters import error_messages
 from dashboard.actions.submit import Blocked, blocked, forbidden, require_allowed, submit, validate_parameters
@@ -143,6 +144,6 @@ def _form(
 
 
 def _effects(request: HtmxRequest, action: Action[Any], target: AnyTarget, form_data: DefinitionInput) -> list[str]:
-    return action.effect(
-        target, validate_parameters(action, parameters_in(action, form_data, request), account_of(target))
-    )
+    parameters, remarks = parameters_in(action, form_data, request), Remarks()
+    values = validate_parameters(action, parameters, account_of(target), remarks)
+    return [*action.effect(target, values), *remarks.sentences]
