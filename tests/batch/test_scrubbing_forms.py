@@ -44,7 +44,8 @@ COMMANDS = [
     "keytool -list -storepass <>",
     "7z x -p<> a.7z",
     "az keyvault secret set --name db --value <>",
-    "load.exe -S db -U sa -P <>",
+    "load.exe -S db -U sa -d sales -P <>",
+    "load.exe /user:me /p:<>",
     "python load.py -u me -p <> --fast",
     "python load.py --db-password <> --fast",
     "python load.py --password=<> --fast",
@@ -73,6 +74,12 @@ TEXTS = [
     "ConvertTo-SecureString -AsPlainText -Force -String <>",
     '"<>" | ConvertTo-SecureString -AsPlainText',
     "echo <> | docker login -u me --password-stdin",
+    'cmd /c "cmdkey /add:a /pass:`"<>`""',
+    "ConvertTo-SecureString <> -AsPlainText",
+    "redis-cli -h cache AUTH <>",
+    "curl -H 'Authorization: <>' -H 'Cookie: session=<>' https://x-access-token:<>@github.com/a",
+    "spark-submit --conf fs.azure.account.key.lake.dfs.core.windows.net=<> job.py",
+    '{"servicePrincipalKey": "<>"}',
     "setx DB_PASSWORD <> /M",
     "Driver={ODBC Driver 18};Uid=sa;Pwd=<>;Encrypt=yes",
     "jdbc:oracle:thin:scott/<>@db:1521/orcl",
@@ -119,6 +126,9 @@ mysqldump sales | xargs -P 4 gzip; mkdir -p done
 mongodump --out dump && mkdir -p dump/old
 psql -h db -p 5432 -U me --no-password sales
 redis-cli -p 6379 ping
+psql -U me -P pager=off -c status | grep -P ready
+./mysql_backup -p 4; nextflow run a --outdir mysql -profile docker
+ConvertTo-SecureString failed with an error
 bowtie2 -U reads.fq -p 8 -x index
 grep -P '\\d+' a.txt
 find /var/lib/mysql -print -perm 644
@@ -131,7 +141,7 @@ ffmpeg -pass 2 -i a.mp4 --use-token=true
 sqlcmd -S db -U sa -P "$DB_PASSWORD" -p -i a.sql
 sqlcmd: error: Login failed for user 'sa'.
 sqlplus /nolog @load/all.sql > logs/out.txt
-net use Z: \\\\a\\share /user:me /persistent:yes > log.txt
+net use Z: \\\\a\\share /user:me /p:yes > log.txt
 net use Z: \\\\a\\share failed with error 53
 msbuild /p:Configuration=Release
 curl -u me https://a:8443/b

@@ -32,7 +32,7 @@ _REST_OF_COMMAND = (
 )
 _VARIABLE = r"\$[A-Z_]++|\$\{\w++\}|\$env:\w++|%\w++%"
 # What follows the -p of a longer option, such as -print or -port.
-_REST_OF_WORD = "rint[0f]?|rune|erm|ath|thread|ort|ass(?:word)?"
+_REST_OF_WORD = "rint[0f]?|rune|erm|ath|thread|ort|rofile|arams-file|ass(?:word)?"
 # Those, a mapping of ports, or a request to be prompted.
 _HARMLESS = re.compile(rf"{_VARIABLE}|[\d.]++(?::\d++){{1,2}}(?:/\w++)?|\*|{_REST_OF_WORD}")
 
@@ -44,7 +44,7 @@ _OPTIONS = {
     "mysql mariadb mydumper mongo cqlsh beeline hdbsql sshpass 7z": "-p",
     "psexec paexec signtool certutil": r"[-/][pP](?!\w)",
     "schtasks taskkill": r"(?i:/r?p)(?!\w)",
-    "redis- valkey-": r"-a(?!\w)",
+    "redis- valkey-": r"(?:-a|AUTH)(?!\w)",
     "ldap vsql": r"-w(?!\w)",
     "plink pscp psftp": r"-pw(?!\w)",
     "sqlpackage": r"(?i:/[st]p:)",
@@ -56,7 +56,8 @@ _OPTIONS = {
 def _command(names: str) -> str:
     """Return the pattern of a command that runs one of these programs."""
     start = r"(?:(?<![\w.@-])(?<!lib/)|(?<=\\n))"
-    return rf"{start}(?i:(?:{'|'.join(names.split())})[\w-]{{0,12}}+(?:\.exe)?)(?={GAP}){_REST_OF_COMMAND}"
+    program = rf"(?i:(?:{'|'.join(names.split())})[a-z\d]{{0,12}}+(?:-dump|-admin)?(?:\.exe)?)"
+    return rf"{start}{program}(?={GAP}){_REST_OF_COMMAND}"
 
 
 def _joined(flag: str) -> str:
@@ -79,8 +80,9 @@ def _is_harmless(match: re.Match[str], secret: str) -> bool:
     return bool(_HARMLESS.fullmatch(secret))
 
 
-def _is_number_or_harmless(match: re.Match[str], secret: str) -> bool:
-    return (secret.isdecimal() and len(secret) <= 5) or _is_harmless(match, secret)
+def _is_setting(match: re.Match[str], secret: str) -> bool:
+    """Where the program is not known, a port, a count or a setting such as pager=off is no password either."""
+    return bool(re.fullmatch(r"\d{1,5}|yes|no|[a-z]++=\w++", secret)) or _is_harmless(match, secret)
 
 
 def _is_switch(match: re.Match[str], secret: str) -> bool:
@@ -108,14 +110,16 @@ SIGN = r"[-/|]|[Ss][Ee][Tt]|%"
 RULES = (
     *(rule for names, flag in _OPTIONS.items() for rule in _password_option(names, flag)),
     # Of docker, az, helm, oc and many more. It is also what a cluster's first machine is called.
-    Rule("login", _apart("-p"), unless=_is_number_or_harmless, within=_command("login")),
-    Rule("login", _joined("-p=?"), unless=_is_number_or_harmless, within=_command("login")),
-    # Any program, where it comes straight after a user's name.
+    Rule("login", _apart("-p"), unless=_is_setting, within=_command("login")),
+    Rule("login", _joined("-p=?"), unless=_is_setting, within=_command("login")),
+    # Any program that is also given a user's name: as SQL Server's tools have it, or straight after that name.
+    Rule("-u", _apart("-P"), unless=_is_setting, within=rf"{_START}-U(?={GAP}){_REST_OF_COMMAND}"),
+    Rule("/u", _joined("/p:"), unless=_is_setting, within=rf"{_START}/u(?:ser)?:{_REST_OF_COMMAND}"),
     Rule(
         "-u /u",
-        rf"{_START}(?:(?P<capital>-U)|[-/]u|--user(?:name)?){GAP}{QUOTE}?(?!-)[\w.@\\-]{{1,128}}+(?<!\.py)(?<!\.sh)"
-        rf"(?:(?<=\\)[\"'])?{GAP}{QUOTE}?[-/](?(capital)P|p){GAP}{_NOT_AN_OPTION}{ARGUMENT}",
-        unless=_is_number_or_harmless,
+        rf"{_START}(?:[-/]u|--user(?:name)?){GAP}{QUOTE}?(?!-)[\w.@\\-]{{1,128}}+(?<!\.py)(?<!\.sh)"
+        rf"(?:(?<=\\)[\"'])?{GAP}{QUOTE}?[-/]p{GAP}{_NOT_AN_OPTION}{ARGUMENT}",
+        unless=_is_setting,
     ),
     _user_option("curl", "-[A-Za-z]{0,4}u|-U|--(?:proxy-)?user", ":"),
     _user_option("smbclient", "-U|--user", "%"),
@@ -146,7 +150,9 @@ RULES = (
         "securestring",
         rf"(?i)ConvertTo-SecureString(?:{SPACE}-(?:AsPlainText|Force|String)\b){{0,3}}+{SPACE}(?![-$(:]){ARGUMENT}",
         # PowerShell's own errors go on in words.
-        unless=lambda match, secret: match["secret_bare"] and secret.isalpha() and secret.islower(),
+        unless=lambda match, secret: (
+            secret.isalpha() and re.match(" [a-z]", match.string[match.end() : match.end() + 2])
+        ),
     ),
     Rule(
         "securestring",

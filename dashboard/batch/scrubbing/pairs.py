@@ -2,7 +2,7 @@
 
 import re
 
-from dashboard.batch.scrubbing.rule import MASKED, NAME, NAME_HINTS, QUOTE, Rule, quoted, value
+from dashboard.batch.scrubbing.rule import MASK, MASKED, NAME, NAME_HINTS, QUOTE, Rule, quoted, value
 
 _FORMULA_VARIABLE = re.compile(r"\$\w*\Z")
 _SCHEDULED_JOB = re.compile(r":job-\d++(?![\w-])")
@@ -14,7 +14,7 @@ _SIGN = r"[ \t]*+(?P<sign>:=|=>|:|=(?!=))[ \t]*+"
 # A value runs over , & and ; unless they start the next pair of a query, a connection string or mount options.
 _BARE = (
     rf"(?:{MASKED}|(?!{QUOTE}(?!\w)|\](?!\S))[^\s&;,]"
-    rf"""|,(?!\w{{1,30}}=|\s|\Z|{QUOTE})|[&;](?![\w ;]{{1,30}}=|[\s&"']|\Z))++"""
+    rf"""|,(?!\w{{1,30}}=|\s|\Z|{QUOTE})|[&;](?![\w ;-]{{1,30}}=|[\s&"']|\Z))++"""
 )
 # A number or a word, where it is not quoted.
 _SCALAR = rf"""(?:{MASKED}|[^\s,{{}}\[\]()"'\\])++"""
@@ -41,7 +41,7 @@ def _is_ordinary(pair: re.Match[str], secret: str) -> bool:
         return True
     if not is_bare:
         return False
-    if secret.rstrip(")}") in _NOTHING:
+    if secret.rstrip(")}") in _NOTHING or secret.startswith(f"{MASK}@"):  # https://x-token:[redacted]@host
         return True
     if name == "pwd" and secret.startswith("/") and text[pair.start() - 1 : pair.start()] != ";":
         return True
@@ -57,13 +57,15 @@ SIGN = r"[:=(<\"']|(?i:bearer|sharedkey) "
 RULES = (
     Rule(
         "authorization",
-        rf"(?i)authorization{QUOTE}?[ \t]{{0,8}}[:=,][ \t]{{0,8}}b?{QUOTE}?(?:basic|bearer|sharedkey|token) "
+        rf"(?i)authorization{QUOTE}?[ \t]{{0,8}}[:=,][ \t]{{0,8}}b?{QUOTE}?"
+        r"(?:(?:basic|bearer|sharedkey|token) |(?=[a-z]{0,64}+\d)(?=[\w+/=.-]{8}))"
         rf"(?P<secret>(?:(?!{QUOTE})\S)++)",
     ),
     Rule(
         "bearer sharedkey",
         r"(?i)\b(?:bearer|sharedkey) (?=[a-z]{0,64}+(?:\d|[._:-]\w)|\w{20})(?P<secret>[\w.~+/:=%-]{8,}+)",
     ),
+    Rule("cookie:", r"""(?i)\bcookie: [\w.-]{1,64}+=(?P<secret>[^\n"'\\]++)"""),
     # {"type": "SecureString", "value": "x"} and {"name": "DB_PASSWORD", "value": "x"}, in either order.
     Rule("value", rf"(?i){_SAYS_SECRET}{_OTHER_FIELDS}{_VALUE_FIELD}", unless=_is_nothing),
     Rule("value", rf"(?i)\b{_VALUE_FIELD}(?={_OTHER_FIELDS}{_SAYS_SECRET})", unless=_is_nothing),

@@ -11,14 +11,14 @@ _SECRET_GROUPS = ("secret", "secret_bare", "secret_item")
 # How the name of a secret ends. It is matched without case.
 NAME = (
     r"(?:pass(?:word|wd|phrase|code)|pwd|(?:_|db|store|key)pass|_pw|secret|token|signature|(?<![a-z])(?:sig|sas)"
-    r"|credentials?|connection[_-]?string|(?-i:_KEY|_PAT|CLI_AUTH|SSHPASS)"
-    r"|(?:account|access|api|secret|private|shared|sas|storage|subscription|master|license|encryption|functions?)"
-    r"[_ -]?key)(?:_?\d{1,2})?"
+    r"|credentials?|connection[_-]?string|account\.key\.[\w.]{1,80}+|(?-i:_KEY|_PAT|CLI_AUTH|SSHPASS)"
+    r"|(?:account|access|api|secret|private|shared|sas|storage|subscription|master|license|encryption"
+    r"|functions?|principal)[_ -]?key)(?:_?\d{1,2})?"
 )
 NAME_HINTS = "pass pw secret token sig sas credential connection key _pat _auth"
 
-# As typed, or as escaped by a shell, by JSON inside JSON, by .NET or by HTML.
-QUOTE = r"""(?:'"'"'|'\\''|\\{0,7}+["']|\\{1,4}+u002[27]|&quot;)"""
+# As typed, or as escaped by a shell, by PowerShell, by JSON inside JSON, by .NET or by HTML.
+QUOTE = r"""(?:'"'"'|'\\''|\\{0,7}+["']|`"|\\{1,4}+u002[27]|&quot;)"""
 # Between two words of a command, which may go on in the next line.
 SPACE = r"(?:[ \t]|[\\^`]\r?\n)++"
 # Between two arguments, on a command line or in a list as Python, JSON or Java prints one.

@@ -5,7 +5,9 @@ import re
 from dashboard.batch.scrubbing.rule import MASKED, NAME, Rule
 
 # An error code, a column or a file: ?code=404, ?code=BlobNotFound, ?key=order_id, ?key=in/a.csv.
-_ORDINARY = re.compile(r".{1,7}|(?:[A-Z][a-z]{2,20}+){2,8}|[a-z]++(?:_[a-z]++)++|[\w/%-]++\.[a-z]{2,7}(?:\.gz)?")
+_ORDINARY = re.compile(
+    r"[A-Za-z]?[\d.-]{1,10}|[A-Za-z]{1,7}|(?:[A-Z][a-z]{2,20}+){2,8}|[a-z]++(?:_[a-z]++)++|[\w/%-]++\.[a-z]{2,7}(?:\.gz)?"
+)
 # What stands before the secret part of a webhook's address.
 _WEBHOOKS = (
     r"hooks\.slack\.com/\w{1,20}+/",
@@ -27,7 +29,7 @@ RULES = (
     Rule(
         "@",
         r"https?://(?P<secret>[\w.~%+=-]{1,1024}+)(?P<password>:(?:" + MASKED + ")?)?@",
-        unless=lambda match, user: len(user) < 20 and (match["password"] or not re.search(r"\d", user)),
+        unless=lambda match, user: len(user) < 20 and (match["password"] or re.fullmatch(r"[A-Za-z][a-z._-]*", user)),
     ),
     Rule("@tcp(", r"(?<![\w.-])[\w.-]{1,64}+:(?P<secret>\S{1,256}?)@tcp\("),  # Go's MySQL driver.
     Rule("jdbc:oracle", r"jdbc:oracle:\w{1,8}+:\w{1,64}+/(?P<secret>\S{1,256})@"),
