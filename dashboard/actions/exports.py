@@ -26,9 +26,9 @@ _OURS = frozenset(folded(name) for names in (*FIELDS.values(), ["recent_job"]) f
 # The last is the identity of a pool that has none.
 _EMPTY: tuple[Any, ...] = (None, [], {}, "", {"type": "None"}, {"type": "None", "userAssignedIdentities": None})
 
-_REPORTED = "Left out, as Azure only reports them: {}."
+_REPORTED = "Left out as read-only: {}."
 _SIZED_BY_FORMULA = "Left out, as the formula sets the size: {}."
-_UNUSABLE = "Left out, as Azure would not take them for a new pool: {}."
+_UNUSABLE = "Left out as not valid for a new pool: {}."
 _STARTS_ACTIVE = "The exported one was disabled. The new one starts active."
 
 
@@ -115,7 +115,8 @@ class _Reading:
         fields, kept = serializer.fields, {}
         for key, inner in given.items():
             if key in fields:
-                if inner is not None or not self.exported:
+                # For a clone, a null drops that part of the original.
+                if inner is not None or not self.exported or serializer.copy_serializer:
                     kept[key] = self._value(inner, fields[key])
             elif folded(key) == "exactversion" and "sku" in fields:
                 if inner:

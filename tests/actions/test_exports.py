@@ -92,9 +92,9 @@ def test_a_pool_from_the_cli_is_sent_without_what_azure_only_reports():
         "taskSchedulingPolicy": {"nodeFillType": "spread"},
     }
     assert said == (
-        "Left out, as Azure only reports them: state, eTag, url, allocationState, currentDedicatedNodes and "
+        "Left out as read-only: state, eTag, url, allocationState, currentDedicatedNodes and "
         "exactVersion. Left out, as the formula sets the size: targetDedicatedNodes and targetLowPriorityNodes. "
-        "Left out, as Azure would not take them for a new pool: targetNodeCommunicationMode."
+        "Left out as not valid for a new pool: targetNodeCommunicationMode."
     )
     assert read("pool", [exported]) == read("pool", {"value": [exported]}) == (sent, said)
     assert read("pool", exported, "2024-07-01.20.0")[0]["targetNodeCommunicationMode"] == "default"
@@ -133,12 +133,16 @@ def test_a_disabled_schedule_without_times_is_taken_with_a_word():
     assert "The new one starts active." in said
 
 
+def test_in_a_clone_an_exports_null_drops_that_part():
+    assert read("pool.clone", REPORTED | {"id": "copy", "startTask": None})[0] == {"id": "copy", "startTask": None}
+
+
 def test_a_list_of_exported_tasks_gets_each_word_once():
     tasks = [REPORTED | TASK | {"id": name, "executionInfo": {"exitCode": 1}, "nodeInfo": None} for name in "ab"]
     for document in (tasks, {"odata.metadata": "https://a", "value": tasks}):
         assert read("job.addtaskcollection", document) == (
             {"value": [TASK | {"id": name} for name in "ab"]},
-            "Left out, as Azure only reports them: state, eTag, url and executionInfo.",
+            "Left out as read-only: state, eTag, url and executionInfo.",
         )
 
 
@@ -292,7 +296,7 @@ def test_an_uploaded_export_takes_the_typed_id_and_says_what_it_leaves_out(azure
             "file": SimpleUploadedFile("p.json", exported.encode("utf-16")),
         }
 
-    said = "Left out, as Azure only reports them: state, e_tag and url."
+    said = "Left out as read-only: state, e_tag and url."
     assert said in pages.post(url, form(), headers=IN_DIALOG | {"HX-Target": "effect"}).text
     assert said in pages.post(url, form(), follow=True).text
     assert carry_out().state == "succeeded"
