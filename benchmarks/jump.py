@@ -76,7 +76,7 @@ def measure(account):
     report("quota use", lambda: f"{len(quota_usage(account))} quotas")
 
 
-if __name__ == "__main__":
+def run(fill, measure):
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     with ExitStack() as servers:
@@ -84,3 +84,7 @@ if __name__ == "__main__":
             servers.enter_context(server)
         django.db.connection.creation.create_test_db(verbosity=0, autoclobber=True, serialize=False)
         measure(fill())
+
+
+if __name__ == "__main__":
+    run(fill, measure)

@@ -1,32 +1,10 @@
-from datetime import datetime, time
-from typing import Any
+from datetime import time
 
 import django_filters as filters
-from django import forms
 from django.db.models import Q, QuerySet
 
 from dashboard.audit.models import Entry
-from dashboard.base.filters import BaseFilterSet
-from dashboard.base.times import parse_typed_time
-
-
-class _DayOrTimeField(forms.Field):
-    """A time, or a day, which stands for `time_of_day` in the reader's zone."""
-
-    def __init__(self, *, time_of_day: time, **options: Any) -> None:
-        super().__init__(**options)
-        self.time_of_day = time_of_day
-
-    def to_python(self, text: Any) -> datetime | None:
-        if not text:
-            return None
-        if found := parse_typed_time(text, self.time_of_day):
-            return found
-        raise forms.ValidationError("give a day, such as 2026-03-31, or a time, such as 2026-03-31T14:00Z.")
-
-
-class _DayOrTimeFilter(filters.Filter):  # type: ignore[misc]
-    field_class = _DayOrTimeField
+from dashboard.base.filters import BaseFilterSet, DayOrTimeFilter
 
 
 class EntryFilterSet(BaseFilterSet):
@@ -38,8 +16,8 @@ class EntryFilterSet(BaseFilterSet):
         max_length=200,
         help_text="Events, or their first or last parts, with commas between: `operation`, `refused,sign-in.failed`.",
     )
-    since = _DayOrTimeFilter("at", "gte", time_of_day=time.min, help_text="A day or a time, in ISO 8601.")
-    until = _DayOrTimeFilter("at", "lte", time_of_day=time.max, help_text="A day, which is included, or a time.")
+    since = DayOrTimeFilter("at", "gte", time_of_day=time.min, help_text="A day or a time, in ISO 8601.")
+    until = DayOrTimeFilter("at", "lte", time_of_day=time.max, help_text="A day, which is included, or a time.")
     request_id = filters.CharFilter(help_text="As in the log and the X-Request-ID header.")
 
     searched = ("summary", "subject", "reason", "actor", "account_name", "token_name")

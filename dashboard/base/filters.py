@@ -1,13 +1,16 @@
 """The base of the filter sets. One stands behind a list's page, its API twin and its export."""
 
 from collections.abc import Collection
+from datetime import datetime, time
 from typing import Any, ClassVar
 
 import django_filters
+from django import forms
 from django.db.models import Q, QuerySet
 
 from dashboard.base.paging import BadQuery, Sort
 from dashboard.base.queries import BadParameter, check_query
+from dashboard.base.times import parse_typed_time
 
 # These choose no rows, so every list takes them.
 PAGING_PARAMETERS = ("ordering", "cursor", "page_size", "format")
@@ -42,8 +45,8 @@ class BaseFilterSet(django_filters.FilterSet):  # type: ignore[misc]
         """Refuse a misspelt filter: ignoring it would match too much."""
         check_query(self.data, self.filters, unlisted=PAGING_PARAMETERS, may_be_empty=("search",))
 
-    def matches(self) -> QuerySet[Any]:
-        """Return every row that the filters match."""
+    def cleaned(self) -> dict[str, Any]:
+        """Return each filter's value, or raise `BadQuery`."""
         self.check_parameters()
         if not self.is_valid():
             raise BadQuery(" ".join(f"{name}: {errors[0]}" for name, errors in self.errors.items()))
@@ -51,6 +54,11 @@ class BaseFilterSet(django_filters.FilterSet):  # type: ignore[misc]
             # A `BooleanFilter` takes a word that it does not know for "either".
             if name in self.data and value is None:
                 raise BadParameter(name, "this is not one of its values. A yes or no is written true or false.")
+        return dict(self.form.cleaned_data)
+
+    def matches(self) -> QuerySet[Any]:
+        """Return every row that the filters match."""
+        self.cleaned()
         rows: QuerySet[Any] = self.qs
         return rows
 
@@ -67,3 +75,22 @@ class AnyOf(django_filters.CharFilter):  # type: ignore[misc]
     @staticmethod
     def values(text: str) -> list[str]:
         return [value.strip() for value in text.lower().split(",")]
+
+
+class _DayOrTimeField(forms.Field):
+    """A time, or a day, which stands for `time_of_day` in the reader's zone."""
+
+    def __init__(self, *, time_of_day: time, **options: Any) -> None:
+        super().__init__(**options)
+        self.time_of_day = time_of_day
+
+    def to_python(self, text: Any) -> datetime | None:
+        if not text:
+            return None
+        if found := parse_typed_time(text, self.time_of_day):
+            return found
+        raise forms.ValidationError("give a day, such as 2026-03-31, or a time, such as 2026-03-31T14:00Z.")
+
+
+class DayOrTimeFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = _DayOrTimeField

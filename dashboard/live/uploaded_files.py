@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from dashboard.accounts.connect import CALL_FAILURES
+from dashboard.base.words import listed
 from dashboard.batch import BatchError
 from dashboard.batch.blobs import BlobNotFound, StorageError
 from dashboard.live.reads import Answer, cached_read
@@ -16,8 +17,16 @@ SHARED_SECONDS = 30
 
 def uploaded_log(task: Task, path: str, lost: BatchError) -> UploadedLog:
     """Find the copy of a lost file. If that fails too, the error says both why the file and the copy cannot be had."""
+
+    def find(uploads: Uploads) -> UploadedLog:
+        try:
+            return uploads.find(path)
+        except NotUploaded as error:
+            others = uploads.logs()
+            raise NotUploaded(f"{error} The task uploads {listed(others)}." if others else str(error)) from None
+
     try:
-        return _shared(task, ("log", path), lambda uploads: uploads.find(path))
+        return _shared(task, ("log", path), find)
     except (NotUploaded, StorageError) as error:
         raise _both(lost, error) from None
 
@@ -63,5 +72,7 @@ def _shared(task: Task, what: tuple[Any, ...], read: Callable[[Uploads], Answer]
 
 
 def _both(lost: BatchError, error: BatchError) -> BatchError:
+    if not (why := str(error).strip()):
+        return lost
     kind = type(lost if isinstance(error, NotUploaded) else error)
-    return kind(f"{lost} {error}".strip(), status=lost.status, code=lost.code)
+    return kind(f"This cannot be read from the task's node ({lost.code}). {why}", status=lost.status, code=lost.code)

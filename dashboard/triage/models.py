@@ -236,6 +236,8 @@ class Evidence(models.Model):
     # Why there is no text.
     missed = models.TextField(default="")
 
+    objects = RestrictedQuerySet.as_manager()
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["account", "subject", "source", "failed_at"], name="evidence_once")

@@ -17,6 +17,7 @@ from dashboard.base.urls import segment
 from dashboard.batch import BatchError
 from dashboard.mirror.models import MANY_RESTARTS, OPEN_JOB, Job, Task
 from dashboard.mirror.parse import Object
+from dashboard.mirror.redact import redacted
 from dashboard.triage.evidence import PREPARATION, TIME_LIMIT_SECONDS, Collector, ReadLimitReached
 from dashboard.triage.models import SideTasks
 
@@ -34,6 +35,8 @@ class FailedPreparation(msgspec.Struct):
     exit_code: int | None
     ended: datetime
     folder: str
+    # Azure's `failureInfo`, as a viewer may see it.
+    info: Object = {}
 
     @property
     def subject(self) -> str:
@@ -139,6 +142,7 @@ def _failure(job: Job, status: Object) -> FailedPreparation:
         run.get("exitCode"),
         parse_time(run.get("endTime")) or parse_time(run.get("startTime")) or job.changed_at,
         str(run.get("taskRootDirectory", "")),
+        redacted(run.get("failureInfo", {}), operator=False),
     )
 
 

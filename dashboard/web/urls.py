@@ -34,6 +34,7 @@ from dashboard.web.views.live.lists import live_list, panel
 from dashboard.web.views.resources import pages
 from dashboard.web.views.settings import accounts, alerts, discover, people, sign_in, single_sign_on, system, tokens
 from dashboard.web.views.triage import failures, incidents
+from dashboard.web.views.triage.search import search_failures
 
 # The pages that are tabs, by noun and page, with their labels.
 TABS = {
@@ -215,6 +216,7 @@ urlpatterns = [
     path("status-pages/", include(_status_pages)),
     path("status/<str:token>/", public_status.shared_page, name="public-status"),
     path("jump/", accepts(search.jump, "q"), name="search"),
+    path("failures/", search_failures, name="failure-search"),
     path("settings/", include(_settings)),
     # Allauth reverses these four by its own names.
     path("login/", sign_in.login, name="account_login"),

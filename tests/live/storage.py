@@ -13,6 +13,11 @@ from azure.core.credentials import AccessToken
 SAS_VERSION = "2019-12-12"
 
 
+def upload(container_url, pattern="../std*.txt", path="j1/t0", condition="TaskCompletion", **more):
+    destination = {"container": {"containerUrl": container_url, "path": path, **more}}
+    return {"filePattern": pattern, "destination": destination, "uploadOptions": {"uploadCondition": condition}}
+
+
 def token(audience="https://storage.azure.com"):
     now = int(time.time())
     claims = {"aud": audience, "iss": "https://sts.windows.net/tenant/", "iat": now - 60, "nbf": now - 60}

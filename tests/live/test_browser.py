@@ -5,10 +5,11 @@ from playwright.sync_api import expect
 
 from dashboard.audit.models import Entry
 from tests.live.conftest import TASK
+from tests.live.storage import upload
 
 
 @pytest.mark.embedded_only
-def test_an_operator_follows_a_log_reads_back_and_downloads_a_file(azure, sync, browser_as):
+def test_an_operator_follows_a_log_reads_back_and_downloads_a_file(azure, account, sync, browser_as):
     azure.add_pool("p1", dedicated=1)
     azure.add_job("j1")
     (task,) = azure.add_tasks("j1", state="running", seconds=math.inf, dependsOn={"taskIds": ["typo"]})
@@ -16,8 +17,19 @@ def test_an_operator_follows_a_log_reads_back_and_downloads_a_file(azure, sync, 
     task.write_file("stdout.txt", log)
     task.write_file("wd/scene.bin", bytes(range(256)))
     task.write_file("wd/notes.txt", "notes")
+    azure.serves_storage, account.storage_accounts = True, [azure.storage_url]
+    account.save()
+    azure.add_pool("p2", dedicated=1)
+    azure.add_job("j2", "p2")
+    uploads = [upload(f"{azure.storage_url}/work?sig=x", ".command.log", "ab/cd/.command.log")]
+    azure.add_tasks("j2", ids=["nf-abcd"], state="completed", exit_code=1, stderr="Killed\n", outputFiles=uploads)
+    azure.pools["p2"].remove()
     sync()
     page = browser_as("operator")
+
+    page.goto("/accounts/prod/jobs/j2/tasks/nf-abcd/")
+    expect(page.locator("[data-file]")).to_have_text([".command.log"])
+    expect(page.locator("[data-source]")).to_contain_text("/work/ab/cd/.command.log")
 
     page.goto(TASK)
     lines = page.locator(".log .line:visible")
@@ -31,7 +43,7 @@ def test_an_operator_follows_a_log_reads_back_and_downloads_a_file(azure, sync, 
     expect(lines).to_have_count(1501)
     page.get_by_placeholder("Filter lines").fill("FRAME 77 ")
     expect(lines).to_have_count(1)
-    assert Entry.objects.filter(event="file.viewed").count() == 1
+    assert Entry.objects.filter(event="file.viewed", subject="jobs/j1/tasks/t0").count() == 1
 
     page.get_by_text("All files").click()
     page.get_by_role("link", name="wd", exact=True).click()

@@ -20,7 +20,7 @@ from dashboard.triage.failures import lost_output
 from dashboard.triage.models import FailureGroup
 from tests.batch.stub import Stub, answer
 from tests.live.conftest import API, TASK, time_passes
-from tests.live.storage import Container, Identity
+from tests.live.storage import Container, Identity, upload
 from tests.services import Azurite
 
 pytestmark = pytest.mark.embedded_only
@@ -106,11 +106,6 @@ def lose_node(azure, sync):
     return run
 
 
-def upload(container_url, pattern="../std*.txt", path="j1/t0", condition="TaskCompletion", **more):
-    destination = {"container": {"containerUrl": container_url, "path": path, **more}}
-    return {"filePattern": pattern, "destination": destination, "uploadOptions": {"uploadCondition": condition}}
-
-
 def groups(account):
     while collect(account):
         pass
@@ -192,6 +187,7 @@ def test_nextflows_logs_are_offered_and_grouped_in_place_of_stderr(container, al
 
     refusal = pages.get(f"/accounts/prod/jobs/j1/tasks/nf-{'a' * 32}/files/stderr.txt/?format=text").json()
     assert [log["name"] for log in refusal["uploaded_logs"]] == [".command.log", ".command.err"]
+    assert refusal["detail"].endswith("(NodeNotFound). The task uploads wd/.command.log and wd/.command.err.")
     log, absent = (pages.get(f"{each['url']}?format=text") for each in refusal["uploaded_logs"])
     assert "heap space" in log.json()["text"]
     assert (absent.status_code, "its upload failed" in absent.json()["detail"]) == (404, True)

@@ -77,7 +77,7 @@ def test_nothing_is_found_in_an_account_that_the_person_cannot_see(accounts, pag
     viewer = pages_as("viewer", only_on=accounts[1])
     assert viewer.get("/jump/", {"q": "frame-1"}).url == "/accounts/lab/jobs/render-nightly/tasks/frame-1/"
     for text in ("frame-10", "prod", "1b2c", f"https://{HOST}/jobs/render-nightly", f"{RESOURCE_ID}/pools/render"):
-        assert "Nothing in your accounts matches." in viewer.get("/jump/", {"q": text}).text
+        assert "No id in your accounts matches." in viewer.get("/jump/", {"q": text}).text
 
 
 def test_what_was_deleted_is_found_by_its_whole_id_and_yields_to_a_namesake(accounts, pages_as):

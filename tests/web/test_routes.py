@@ -130,6 +130,7 @@ def test_nothing_is_shown_that_did_not_come_through_visible_to(ids, account, pag
     paths = [filled(route, ids) for route, view in routes() if "get" in methods(view) and "schema" not in route]
     paths += [f"{path}?format=csv" for path in paths if not path.startswith("/api/")]
     paths += [f"{prefix}/jump/?q={text}" for prefix in ("", "/api/v1") for text in ("rend", "fram", "bad0")]
+    paths += [f"{prefix}/failures/?search={text}" for prefix in ("", "/api/v1") for text in ("killed", "exit")]
 
     names = re.compile(rb'Frames|Render\b|pools/etl|pool="etl"')
 

@@ -30,7 +30,7 @@ def allow_uploaded_logs(account: Account, urls: list[str], *, actor: str) -> Non
     if not urls:
         return
     jobs = account.jobs.living().filter(tasks_expired_at=None)
-    lost = Failure.objects.filter(_WAS_LOST, account=account, job__in=jobs)
+    lost = Failure.objects.filter(_WAS_LOST, account=account, job__in=jobs, pattern=None)
     account.evidence.filter(_WAS_LOST, source=TASK, pk__in=lost.values("evidence_pk")).delete()
     # Any number will do: it has the job read again, and that counts anew.
     FailureGroup.objects.filter(~Q(missed=""), job__in=lost.values("job"), count__gt=0, readable=0).update(readable=1)

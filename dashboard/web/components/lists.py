@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
@@ -38,13 +37,16 @@ class ListPage:
 def list_page(
     request: HttpRequest,
     page: ListPage,
-    rows: QuerySet[Any] | Sequence[Any],
+    rows: Any,
     context: dict[str, Any],
     *,
     exported: Callable[[Any], Mapping[str, Any]],
     **frame: Any,
 ) -> HttpResponseBase:
-    """Render a page of the rows, or export them all. `exported` gives a row's CSV line. `frame` goes to `show`."""
+    """Render a page of the rows, or export them all.
+
+    `rows` is whatever the page's filter set takes. `exported` gives a row's CSV line. `frame` goes to `show`.
+    """
     query = request.GET
     filterset = page.filterset_class(without(query, "gone", *page.view_parameters), rows)
     given = {name: value for name, value in filterset.data.items() if value and name not in PAGING_PARAMETERS}

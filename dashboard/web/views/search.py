@@ -5,7 +5,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET
 
 from dashboard.access.roles import access_of
+from dashboard.base.urls import reverse_cached
 from dashboard.search.find import MAX_TEXT_LENGTH, search
+from dashboard.triage.search.terms import MAX_SEARCH_LENGTH
 from dashboard.web.components.frame import HtmxRequest, Shows, show
 
 
@@ -15,6 +17,7 @@ def jump(request: HtmxRequest) -> HttpResponse:
     text = request.GET.get("q", "").strip()
     found = search(access_of(request), text) if len(text) <= MAX_TEXT_LENGTH else None
     context: dict[str, Any] = {"text": text, "found": found, "max_length": MAX_TEXT_LENGTH}
+    context["failures_url"] = reverse_cached("failure-search", {"search": text[:MAX_SEARCH_LENGTH]})
     status = 200 if found else 400
     if request.htmx:
         return render(request, "search/matches.html", context | {"in_dialog": True}, status=status)

@@ -1,0 +1,1 @@
+"""Searches failures by text, across jobs and accounts."""
