@@ -1,143 +1,38 @@
-"""How often the finish-time range holds the true finish, and how wide it is.
+"""How often the finish-time range holds on the timings of real workflows, and how wide it is.
 
-    uv run python benchmarks/estimates.py [--jobs N] [--seed N] [--tuning]
+    uv run python -m benchmarks.estimates [--tuning] [--ids numbers] [--order any]
 
-Each job is played out on a model of a pool, and asked for its estimate at three random moments. The forecast's
-constants were chosen on the TUNING shapes with seed 0, so judge it on the others and on other seeds.
+Each run is one job with `dependsOn`, played on pools of 4 to 200 slots, and asked for its finish at evenly spaced
+moments. Nothing is known of earlier runs. The constants were chosen on the TUNING runs, so judge them on the others.
 """
 
 import argparse
 import heapq
-import math
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from dashboard.analytics.forecast import (
-    MAX_CHANGES,
-    MAX_RUNNING,
-    Bounds,
-    ForecastInput,
-    Unknown,
-    forecast,
-    forecast_from_backlog,
+from dashboard.analytics.forecast import AtLeast, Bounds, Capacity, TimeLeft
+from dashboard.analytics.graph import Graph, SeenTask
+from dashboard.analytics.playout import forecast_stages
+from dashboard.mirror.task_kinds import kind_of
+from dashboard.simulator.engines import Step, read_graph
+
+GRAPHS = Path(__file__).resolve().parents[2] / "shared" / "workloads" / "graphs"
+TUNING = (
+    *("1000genome-8ch-100k-001", "1000genome-10ch-100k-001", "blast-medium-001", "blast-medium-002"),
+    *("blast-medium-003", "bwa-small-001", "bwa-small-002", "bwa-small-003"),
+    *("montage-2mass-015d-001", "montage-dss-10d-001"),
 )
-
-SWEEP_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Shape:
-    # A task's length against the job's usual one, given how far through the job's tasks it is.
-    length: Callable[[Random, float], float] = lambda random, place: random.lognormvariate(0, 0.4)
-    # When a slot first takes work, and when it last does, as shares of the job's nominal duration.
-    joins: Callable[[Random], float] = lambda random: 0
-    leaves: Callable[[Random], float] = lambda random: math.inf
-    # How long a slot is away after a task, against the usual length.
-    pause: Callable[[Random], float] = lambda random: 0
-    # When a task is added, as a share of the nominal duration.
-    added: Callable[[float], float] = lambda place: 0
-    # A stretch in which nothing starts, as a share of the nominal duration.
-    outage: float = 0
-    deletes: bool = False
-
-
-TUNING = {
-    "alike": Shape(length=lambda random, place: random.uniform(0.97, 1.03)),
-    "varied": Shape(),
-    "exponential": Shape(length=lambda random, place: random.expovariate(1)),
-    "long tail": Shape(length=lambda random, place: random.lognormvariate(0, 1)),
-    "pool grows": Shape(joins=lambda random: random.choice((0, random.uniform(0, 0.4)))),
-    "tasks get longer": Shape(length=lambda random, place: random.lognormvariate(0, 0.3) * (1 + 0.3 * place)),
-    "shared pool": Shape(pause=lambda random: random.expovariate(1) * (random.random() < 0.3)),
-    "client deletes": Shape(deletes=True),
-    "deletes, exponential": Shape(length=lambda random, place: random.expovariate(1), deletes=True),
-}
-HELD_OUT = {
-    "two kinds of task": Shape(length=lambda random, place: random.gauss(1, 0.1) * random.choice((0.4, 0.4, 0.4, 3))),
-    "even spread": Shape(length=lambda random, place: random.uniform(0.1, 1.9)),
-    "stragglers": Shape(
-        length=lambda random, place: random.gammavariate(9, 1 / 9) * (6 if random.random() < 0.01 else 1)
-    ),
-    "power-law tail": Shape(length=lambda random, place: random.paretovariate(2.5) * 0.6),
-    "quick failures, retries": Shape(
-        length=lambda random, place: random.gauss(1, 0.15) * random.choices((0.03, 1, 2), (2, 7, 1))[0]
-    ),
-    "tasks get shorter": Shape(length=lambda random, place: random.weibullvariate(1, 3) * (1.2 - 0.4 * place)),
-    "lengths swing": Shape(
-        length=lambda random, place: random.gammavariate(6, 1 / 6) * (1 + 0.3 * math.sin(15 * place))
-    ),
-    "Spot preemptions": Shape(pause=lambda random: random.uniform(2, 6) * (random.random() < 0.04)),
-    "pool loses nodes": Shape(leaves=lambda random: random.uniform(0, 1) if random.random() < 0.25 else math.inf),
-    "slow start": Shape(joins=lambda random: random.uniform(0, 0.25)),
-    "added in batches": Shape(added=lambda place: 0.08 * int(5 * place)),
-    "an outage": Shape(outage=0.1),
-    "deletes, skewed": Shape(length=lambda random, place: random.gammavariate(2, 1 / 2), deletes=True),
-}
-
-
-class Run(NamedTuple):
-    added: float
-    start: float
-    end: float
+POOLS, MOMENTS = (4, 8, 16, 32, 64, 200), 19
 
 
 class Trial(NamedTuple):
     left: float
-    said: Bounds | Unknown
-
-
-def play(shape: Shape, random: Random) -> list[Run]:
-    """A job of 40 to 10,000 tasks, 20 s to 30 min each, that takes at least about half an hour."""
-    usual = _between(random, 20, 1800)
-    waves = max(_between(random, 4, 80), 1800 / usual)
-    slots = round(min(max(_between(random, 2, 400), 40 / waves), 10_000 / waves))
-    tasks, nominal = round(slots * waves), waves * usual
-    outage = random.uniform(0, nominal)
-    free = [
-        (shape.joins(random) * nominal, shape.leaves(random) * nominal if slot else math.inf) for slot in range(slots)
-    ]
-    heapq.heapify(free)
-    runs: list[Run] = []
-    while len(runs) < tasks:
-        ready, leaves = heapq.heappop(free)
-        if ready > leaves:
-            continue
-        added = shape.added(len(runs) / tasks) * nominal
-        start = max(ready, added) + random.uniform(0.2, 2)
-        if outage < start < outage + shape.outage * nominal:
-            start = outage + shape.outage * nominal
-        runs.append(Run(added, start, start + usual * max(0.01, shape.length(random, len(runs) / tasks))))
-        heapq.heappush(free, (runs[-1].end + shape.pause(random) * usual, leaves))
-    return runs
-
-
-def ask(shape: Shape, runs: list[Run], now: float) -> Bounds | Unknown:
-    """The forecast from only what the mirror would hold at `now`."""
-    if shape.deletes:
-        sweeps = range(SWEEP_SECONDS, int(now), SWEEP_SECONDS)
-        marks = {left: time for time in reversed(sweeps) if (left := sum(run.end > time for run in runs)) < len(runs)}
-        backlog = sorted((time, left, sum(run.start <= time < run.end for run in runs)) for left, time in marks.items())
-        return forecast_from_backlog(now, backlog) if len(backlog) > 1 else Unknown.TOO_EARLY
-    known = [run for run in runs if run.added <= now]
-    latest = heapq.nlargest(MAX_CHANGES, known, key=lambda run: max(time for time in run if time <= now))
-    starts = [run.start for run in known if run.start <= now < run.end]
-    queued = sum(run.start > now for run in known)
-    ended = [(run.start, run.end) for run in latest if run.end <= now]
-    return forecast(ForecastInput(now, queued, len(starts), starts[:MAX_RUNNING], ended, [run.added for run in latest]))
-
-
-def trials(name: str, shape: Shape, jobs: int, seed: int) -> Iterator[Trial]:
-    """One moment from each third of the stretch between 5% and 95% of each job."""
-    random = Random(f"{name} {seed}")
-    for _ in range(jobs):
-        runs = play(shape, random)
-        finish = max(run.end for run in runs)
-        for third in range(3):
-            now = finish * (0.05 + 0.3 * (third + random.random()))
-            yield Trial(finish - now, ask(shape, runs, now))
+    said: TimeLeft
 
 
 class Score(NamedTuple):
@@ -146,32 +41,97 @@ class Score(NamedTuple):
     # Against the time that was truly left.
     median_width: float
     p90_width: float
+    # How often it said "not before" instead, and how often that was true.
+    not_before: float
+    not_before_held: float
+
+    def __str__(self) -> str:
+        return "".join(f"{figure:>12.0%}" for figure in self).replace("nan%", "   -")
 
 
-def score(results: list[Trial]) -> Score:
-    ranges = [(left, said) for left, said in results if isinstance(said, Bounds)]
-    widths = [(said.most - said.least) / left for left, said in ranges]
-    held = sum(said.least <= left <= said.most for left, said in ranges)
-    deciles = statistics.quantiles(widths, n=10)
-    return Score(len(ranges) / len(results), held / len(ranges), deciles[4], deciles[8])
+HEADINGS = "".join(f"{each:>12}" for each in ("range", "held", "width", "p90", "not before", "held"))
 
 
-def _between(random: Random, least: float, most: float) -> float:
-    return math.exp(random.uniform(math.log(least), math.log(most)))
+def score(trials: Sequence[Trial]) -> Score:
+    ranges = [(left, said) for left, said in trials if isinstance(said, Bounds)]
+    floors = [said.least <= left for left, said in trials if isinstance(said, AtLeast)]
+    widths = sorted((said.most - said.least) / left for left, said in ranges) or [float("nan")]
+    return Score(
+        len(ranges) / len(trials),
+        _share([said.least <= left <= said.most for left, said in ranges]),
+        statistics.median(widths),
+        widths[len(widths) * 9 // 10],
+        len(floors) / len(trials),
+        _share(floors),
+    )
+
+
+def _share(outcomes: Sequence[bool]) -> float:
+    return statistics.fmean(outcomes) if outcomes else float("nan")
+
+
+def play(steps: Sequence[Step], slots: int, chance: Random | None = None) -> dict[str, float]:
+    """Return when each step starts. Ready ones go in turn and at once or, given `chance`, in any order after a delay."""
+    waits, children = {step.id: len(step.parents) for step in steps}, defaultdict(list)
+    for step in steps:
+        for parent in step.parents:
+            children[parent].append(step)
+    ready, running, starts, clock = [step for step in steps if not step.parents], [], {}, 0.0
+    while ready or running:
+        while ready and len(running) < slots:
+            step = ready.pop(chance.randrange(len(ready)) if chance else 0)
+            starts[step.id] = clock + (chance.uniform(0.5, 2) if chance else 0)
+            heapq.heappush(running, (starts[step.id] + step.seconds, step.id))
+        clock, ended = heapq.heappop(running)
+        for child in children[ended]:
+            waits[child.id] -= 1
+            if not waits[child.id]:
+                ready.append(child)
+    return starts
+
+
+def numbered(steps: Sequence[Step]) -> list[Step]:
+    """Give the steps ids that say nothing."""
+    ids = {step.id: str(number) for number, step in enumerate(steps)}
+    return [step._replace(id=ids[step.id], parents=tuple(map(ids.get, step.parents))) for step in steps]
+
+
+def ask(steps: Sequence[Step], starts: dict[str, float], slots: int, now: float) -> TimeLeft:
+    """Forecast from only what the mirror would hold at `now`."""
+    tasks = []
+    for step in steps:
+        start, end = (time if time <= now else None for time in (starts[step.id], starts[step.id] + step.seconds))
+        depends_on = {"taskIds": step.parents} if step.parents else None
+        tasks.append(SeenTask(step.id.lower(), kind_of(step.id), 0, start, end, end is not None, 1, depends_on))
+    return forecast_stages(Graph(tasks), Capacity(slots, slots, slots), now)
+
+
+def trials(steps: Sequence[Step], slots: int, moments: int = MOMENTS, chance: Random | None = None) -> Iterator[Trial]:
+    starts = play(steps, slots, chance)
+    finish = max(starts[step.id] + step.seconds for step in steps)
+    for moment in range(1, moments + 1):
+        now = finish * moment / (moments + 1)
+        yield Trial(finish - now, ask(steps, starts, slots, now))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure the finish-time range on simulated jobs.")
-    parser.add_argument("--jobs", type=int, default=100, help="jobs of each shape")
-    parser.add_argument("--seed", type=int, default=31)
-    parser.add_argument("--tuning", action="store_true", help="use the shapes that the constants were chosen on")
+    parser = argparse.ArgumentParser(description="Measure the finish-time range on real workflows.")
+    parser.add_argument("--tuning", action="store_true", help="use the runs that the constants were chosen on")
+    parser.add_argument("--ids", choices=("names", "numbers"), default="names")
+    parser.add_argument("--order", choices=("turn", "any"), default="turn", help="in which ready tasks start")
     options = parser.parse_args()
-    shapes = TUNING if options.tuning else HELD_OUT
-    results = {name: list(trials(name, shape, options.jobs, options.seed)) for name, shape in shapes.items()}
-    results["all"] = [trial for each in results.values() for trial in each]
-    print(f"{'shape':<26}{'offered':>9}{'held':>9}{'width':>9}{'p90':>9}")
-    for name, each in results.items():
-        print(f"{name:<26}" + "".join(f"{figure:>9.0%}" for figure in score(each)))
+    by_workflow, by_pool = defaultdict(list), defaultdict(list)
+    for path in sorted(GRAPHS.glob("*.csv")):
+        if (path.stem in TUNING) == options.tuning:
+            steps = numbered(read_graph(path)) if options.ids == "numbers" else read_graph(path)
+            for slots in POOLS:
+                found = list(trials(steps, slots, chance=Random(slots) if options.order == "any" else None))
+                by_workflow[path.stem.split("-")[0]] += found
+                by_pool[f"{slots} slots"] += found
+    everything = [trial for each in by_pool.values() for trial in each]
+    print(f"{'':<14}{'asked':>6}{HEADINGS}")
+    for name, each in (by_workflow | by_pool | {"all": everything}).items():
+        print(f"{name:<14}{len(each):>6}{score(each)}")
 
 
 if __name__ == "__main__":

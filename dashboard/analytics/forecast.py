@@ -1,4 +1,4 @@
-"""How much longer a job will take, as a range. Plain arithmetic: times are seconds on one clock."""
+"""How much longer a job of like tasks will take, from its pace. Plain arithmetic: times are seconds on one clock."""
 
 import math
 import statistics
@@ -22,11 +22,20 @@ _SAMPLE_SIZE = 30
 
 
 class Unknown(StrEnum):
-    """Why there is no estimate."""
+    """Why there is no range."""
 
     ARRIVING = "arriving"
+    MORE_TO_COME = "more-to-come"
+    EVERLASTING = "everlasting"
     TOO_EARLY = "too-early"
+    UNSEEN_STAGES = "unseen-stages"
+    BEHIND_OTHERS = "behind-others"
+    NO_NODES = "no-nodes"
     STALLED = "stalled"
+    STUCK = "stuck"
+    HELD_UP = "held-up"
+    TIME_LIMIT = "time-limit"
+    NEAR_TIME_LIMIT = "near-time-limit"
     PAUSED = "paused"
     STALE = "stale"
 
@@ -34,6 +43,33 @@ class Unknown(StrEnum):
 class Bounds(NamedTuple):
     least: float
     most: float
+
+
+class AtLeast(NamedTuple):
+    least: float
+    why: Unknown
+
+
+TimeLeft = Bounds | AtLeast | Unknown
+
+
+class Capacity(NamedTuple):
+    """The slots that a job can count on, that are open to it now, and that it may yet get. Each is at least one."""
+
+    least: int
+    present: int
+    most: int
+    slots_per_node: int = 1
+    # Its `maxParallelTasks`.
+    max_tasks: float = math.inf
+
+    def speed(self, slots_per_task: float) -> Bounds:
+        """Return the factors by which the job's pace may change as slots come and go."""
+        least, present, most = (max(1, min(self.max_tasks, slots / slots_per_task)) for slots in self[:3])
+        return Bounds(least / present, most / present)
+
+
+STEADY = Bounds(1, 1)
 
 
 class ForecastInput(NamedTuple):
@@ -47,7 +83,11 @@ class ForecastInput(NamedTuple):
     additions: Sequence[float]
 
 
-def forecast(seen: ForecastInput) -> Bounds | Unknown:
+def without_range(left: TimeLeft, why: Unknown) -> AtLeast | Unknown:
+    return why if isinstance(left, Unknown) else AtLeast(left.least, why)
+
+
+def forecast(seen: ForecastInput, speed: Bounds = STEADY) -> Bounds | Unknown:
     if is_arriving(seen.now, seen.additions):
         return Unknown.ARRIVING
     lengths = sorted(max(0.1, end - start) for start, end in seen.runs)
@@ -63,14 +103,14 @@ def forecast(seen: ForecastInput) -> Bounds | Unknown:
     slow, fast, watched = _rates(seen, ages)
     noise = statistics.pstdev(lengths) / statistics.fmean(lengths) / math.sqrt(len(lengths))
     margin = _margin(noise, seen.queued / fast, watched)
-    least = _last_end(seen, lengths, ages, fast * margin, _TAIL)
-    most = _last_end(seen, lengths, ages, slow / margin, 1 - _TAIL)
+    least = _last_end(seen, lengths, ages, fast * speed.most * margin, _TAIL)
+    most = _last_end(seen, lengths, ages, slow * speed.least / margin, 1 - _TAIL)
     # Tasks that run in step start in waves, up to half a task's length from where a steady rate puts them.
     wave = statistics.median(lengths) * (0.5 if seen.queued else 0.05)
     return Bounds(max(0, least - wave), most + wave)
 
 
-def forecast_from_backlog(now: float, marks: Sequence[Sequence[float]]) -> Bounds | Unknown:
+def forecast_from_backlog(now: float, marks: Sequence[Sequence[float]], speed: Bounds = STEADY) -> Bounds | Unknown:
     """Forecast a job whose tasks are deleted before their ends are seen. `marks` are (time, tasks left, running)."""
     growth = [index for index in range(1, len(marks)) if marks[index][1] > marks[index - 1][1]]
     if growth and growth[-1] == len(marks) - 1:
@@ -87,15 +127,16 @@ def forecast_from_backlog(now: float, marks: Sequence[Sequence[float]]) -> Bound
     margin = _margin(1 / math.sqrt(at_first - left), left / max(rates), last - first)
     # No task's length is known, only their mean. The longest of the last wave may be several times that.
     last_wave = max(mark[2] for mark in marks) / max(rates) * math.log1p(running)
-    least, most = left / max(rates) / margin, left / min(rates) * margin + 0.8 * last_wave
+    least = left / max(rates) / speed.most / margin
+    most = left / min(rates) / speed.least * margin + 0.8 * last_wave
     return Bounds(max(0, last + least - now), max(gap, last + most - now))
 
 
-def is_arriving(now: float, additions: Sequence[float]) -> bool:
+def is_arriving(now: float, additions: Sequence[float], moment: float = ARRIVAL_SECONDS) -> bool:
     """Tell whether tasks were added a moment ago, or come in batches of which the next is not yet overdue."""
     times = sorted(additions)
     gaps = [later - earlier for earlier, later in pairwise(times) if later - earlier > ARRIVAL_SECONDS / 2]
-    wait = min(MAX_ARRIVAL_GAP, 2 * statistics.median(gaps)) if gaps else ARRIVAL_SECONDS
+    wait = min(MAX_ARRIVAL_GAP, 2 * statistics.median(gaps)) if gaps else moment
     return bool(times) and now - times[-1] < wait
 
 
