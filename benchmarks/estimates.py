@@ -71,7 +71,7 @@ def _share(outcomes: Sequence[bool]) -> float:
 
 
 def play(steps: Sequence[Step], slots: int, chance: Random | None = None) -> dict[str, float]:
-    """Return when each step starts. Ready ones go in turn and at once or, given `chance`, in any order after a delay."""
+    """Return when each step starts. Ready ones go in turn or, given `chance`, in any order and after a delay."""
     waits, children = {step.id: len(step.parents) for step in steps}, defaultdict(list)
     for step in steps:
         for parent in step.parents:

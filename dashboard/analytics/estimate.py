@@ -1,35 +1,44 @@
-"""When a job will finish, from what the mirror has seen of it. The cost does not grow with the job."""
+"""When a job will finish, going by its tasks and its pool. A page's cost does not grow with the job.
 
-from dataclasses import dataclass
+Pages ask `triage/outlook.py`, which also knows what is wrong with the job.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.core.cache import cache
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from dashboard.analytics.forecast import (
-    ARRIVAL_SECONDS,
-    MAX_CHANGES,
-    MAX_RUNNING,
-    Bounds,
-    ForecastInput,
-    Unknown,
-    forecast,
-    forecast_from_backlog,
-    is_arriving,
-)
-from dashboard.analytics.models import JobSummary
+from dashboard.accounts.models import Account
+from dashboard.analytics.capacity import capacity_of
+from dashboard.analytics.forecast import AtLeast, Bounds, Capacity, TimeLeft, Unknown
+from dashboard.analytics.models import StoredEstimate
+from dashboard.analytics.time_left import MAX_PLAYED_AT_ONCE, time_left
+from dashboard.base.isolation import run_each
+from dashboard.base.leases import after
+from dashboard.base.times import latest_of, parse_duration
+from dashboard.mirror.engines import Engine, engine_of
 from dashboard.mirror.freshness import is_stale
-from dashboard.mirror.models import Job, Poll, Task
+from dashboard.mirror.models import UNFINISHED_JOB, Job, Poll, Pool
 
 CACHE_SECONDS = 15
-# Once this share of the tasks that left did so unseen, the ends that were seen no longer give the pace.
-UNSEEN_SHARE = 0.1
+# A large job's estimate rests for this long, and a second for so many tasks. It is too old a while after that.
+_REST_SECONDS, _TASKS_PER_SECOND_OF_REST, _GRACE = 20, 2000, timedelta(minutes=5)
 
 _WHY = {
     Unknown.ARRIVING: "Tasks are still being added.",
+    Unknown.MORE_TO_COME: "Its tasks are added as they become ready, so more may follow.",
+    Unknown.EVERLASTING: "The job stays open for new tasks, so it has no finish of its own.",
     Unknown.TOO_EARLY: "Too few tasks have finished to tell.",
+    Unknown.UNSEEN_STAGES: "Some of its stages have not been seen to finish a task.",
+    Unknown.BEHIND_OTHERS: "It is waiting behind other work.",
+    Unknown.NO_NODES: "No machine is ready to run it.",
     Unknown.STALLED: "Nothing is moving.",
+    Unknown.STUCK: "Some tasks are probably stuck.",
+    Unknown.HELD_UP: "It cannot finish until a fault is put right.",
+    Unknown.TIME_LIMIT: "At this pace, its time limit will stop it first.",
+    Unknown.NEAR_TIME_LIMIT: "Its time limit may stop it first.",
     Unknown.PAUSED: "The job is paused.",
     Unknown.STALE: "The figures are out of date.",
 }
@@ -37,23 +46,42 @@ _WHY = {
 
 @dataclass(frozen=True)
 class Estimate:
-    """When a job will finish: either a range or the reason why there is none."""
+    """When a job will finish: a range, or else the reason why there is none and perhaps a `not_before`."""
 
     earliest: datetime | None = None
     latest: datetime | None = None
+    not_before: datetime | None = None
     unknown: Unknown | None = None
+    # When Azure will end the job, finished or not.
+    time_limit: datetime | None = None
 
     @property
     def why(self) -> str:
         return _WHY[self.unknown] if self.unknown else ""
 
+    def without_range(self, why: Unknown) -> "Estimate":
+        return replace(self, earliest=None, latest=None, not_before=self.earliest or self.not_before, unknown=why)
+
+    def without_times(self, why: Unknown) -> "Estimate":
+        return Estimate(unknown=why, time_limit=self.time_limit)
+
 
 def select_estimate_inputs(jobs: QuerySet[Job]) -> QuerySet[Job]:
-    """Load what `estimate_finish` reads along with the jobs, which saves two queries for each."""
-    return jobs.select_related("poll", "summary").defer("summary__stored_figures", "summary__stored_nodes")
+    """Load the poll that `estimate_finish` reads along with the jobs, which saves a query for each."""
+    return jobs.select_related("poll")
 
 
-def estimate_finish(job: Job, *, stopped: bool) -> Estimate | None:
+def expects_more(job: Job) -> Unknown | None:
+    """Tell whether the job belongs to an engine that may add to it, and in which way."""
+    if job.finished or str(job.properties.get("onAllTasksComplete")).lower() == "terminatejob":
+        return None
+    engine = engine_of(job)
+    if engine in (Engine.TES, Engine.DATA_FACTORY):
+        return Unknown.EVERLASTING
+    return Unknown.MORE_TO_COME if engine else None
+
+
+def estimate_finish(job: Job, pool: Pool | None, *, stopped: bool) -> Estimate | None:
     """Estimate a job's finish, or return None if it has nothing left to run. `stopped`: no worker is reading Azure."""
     if job.finished or not (job.active_tasks or job.running_tasks):
         return None
@@ -62,69 +90,106 @@ def estimate_finish(job: Job, *, stopped: bool) -> Estimate | None:
         return Estimate(unknown=Unknown.STALE)
     if job.state in ("disabled", "disabling"):
         return Estimate(unknown=Unknown.PAUSED)
-    if not (poll and poll.swept_at and poll.synced_at and poll.watermark):
+    if (clocks := _clocks(job)) is None:
         return Estimate(unknown=Unknown.TOO_EARLY)
-    # Tasks' times are on the service's clock, which is past the watermark where it runs ahead of ours.
-    service_time = max(poll.watermark, job.last_task_change or poll.watermark)
-    key = f"estimate-{job.pk}-{job.total_tasks}-{service_time.timestamp() // CACHE_SECONDS}"
+    ours, theirs = clocks
+    key = f"estimate-{basis_of(job, pool)}-{theirs.timestamp() // CACHE_SECONDS}"
     found: Estimate | None = cache.get(key)
     if found is None:
-        left = _seconds_left(job, service_time, poll.synced_at)
-        if isinstance(left, Unknown):
-            found = Estimate(unknown=left)
-        else:
-            earliest, latest = (poll.synced_at + timedelta(seconds=min(round(seconds), 10**9)) for seconds in left)
-            found = Estimate(earliest, latest)
+        found = _work_out(job, pool, ours, theirs)
         cache.set(key, found, 4 * CACHE_SECONDS)
+    now = timezone.now()
     if found.earliest and found.latest:
-        return Estimate(max(found.earliest, timezone.now()), max(found.latest, timezone.now()))
-    return found
+        found = Estimate(max(found.earliest, now), max(found.latest, now))
+    elif found.not_before and found.not_before <= now:
+        found = replace(found, not_before=None)
+    limit = parse_duration(job.properties.get("constraints", {}).get("maxWallClockTime"), max_days=36_500)
+    return _within(found, ours + (job.creation_time + limit - theirs)) if limit and job.creation_time else found
 
 
-def _seconds_left(job: Job, service_time: datetime, synced_at: datetime) -> Bounds | Unknown:
-    seen = _forecast_input(job, service_time)
-    summary: JobSummary | None = getattr(job, "summary", None)
-    if summary and _ends_go_unseen(job, summary) and not is_arriving(seen.now, seen.additions):
-        from_backlog = forecast_from_backlog(synced_at.timestamp(), summary.backlog)
-        # One deletion alone is someone cancelling tasks, which says nothing of the pace.
-        if len(summary.backlog) > 1 and from_backlog is not Unknown.STALLED:
-            return from_backlog
-    return forecast(seen)
+def basis_of(job: Job, pool: Pool | None) -> str:
+    """Sum up, for a cache key, what makes an answer about the job wrong at once if it changes."""
+    parts = job.pk, job.changed_at.timestamp(), job.total_tasks, job.failed_tasks, bool(job.running_tasks)
+    nodes = (pool.pk, pool.changed_at.timestamp(), pool.usable_nodes) if pool else ()
+    return "-".join(map(str, (*parts, *nodes)))
 
 
-def _ends_go_unseen(job: Job, summary: JobSummary) -> bool:
-    """Tell whether tasks are deleted before their ends are seen. If most successes stay, the rest were cancelled."""
-    cleared = summary.deleted_succeeded + summary.deleted_unfinished
+def _clocks(job: Job) -> tuple[datetime, datetime] | None:
+    """Return when the job's tasks were last read, on our clock and on the service's. None until all have been."""
+    poll: Poll | None = getattr(job, "poll", None)
+    if not (poll and poll.swept_at and poll.synced_at and poll.watermark):
+        return None
+    # The service's clock is past the watermark where it runs ahead of ours.
+    return poll.synced_at, latest_of((poll.watermark, job.last_task_change)) or poll.watermark
+
+
+def _work_out(job: Job, pool: Pool | None, ours: datetime, theirs: datetime) -> Estimate:
+    capacity, shortage = capacity_of(job, pool)
+    more = expects_more(job)
+    if shortage is Unknown.NO_NODES:
+        return Estimate(unknown=shortage)
+    if more is Unknown.EVERLASTING:
+        return Estimate(unknown=more)
+    left = time_left(job, capacity, theirs)
+    found = _stored(job, capacity) if left is None else _dated(left, ours)
+    if shortage:
+        return found.without_range(shortage)
+    return found.without_range(more) if more and found.unknown not in (Unknown.STALLED, Unknown.STUCK) else found
+
+
+def _dated(left: TimeLeft, start: datetime) -> Estimate:
+    def at(seconds: float) -> datetime:
+        return start + timedelta(seconds=min(seconds, 10**9))
+
+    if isinstance(left, Bounds):
+        return Estimate(at(left.least), at(left.most))
     return (
-        cleared > summary.succeeded_tasks - job.deleted_succeeded_tasks
-        and summary.deleted_unfinished > UNSEEN_SHARE * cleared
+        Estimate(not_before=at(left.least), unknown=left.why) if isinstance(left, AtLeast) else Estimate(unknown=left)
     )
 
 
-def _forecast_input(job: Job, now: datetime) -> ForecastInput:
-    # A job manager runs for as long as its job does, whatever the other tasks take.
-    manager = str(job.properties.get("jobManagerTask", {}).get("id", "")).lower()
-    tasks = Task.objects.filter(job=job).exclude(key=manager)
-    latest = tasks.filter(state_transition_time__isnull=False).order_by("-state_transition_time")
-    changes = list(latest.values_list("state", "creation_time", "start_time", "end_time")[:MAX_CHANGES])
-    additions = [added for _, added, _, _ in changes if added]
-    if len(changes) == MAX_CHANGES:
-        # In a busy job, the latest changes may not reach back to a batch that has only just come.
-        lately = now - timedelta(seconds=ARRIVAL_SECONDS)
-        just_added = latest.filter(state_transition_time__gt=lately, creation_time__gt=lately)
-        additions += filter(None, just_added.values_list("creation_time", flat=True)[:1])
-    running = tasks.living().filter(state="running").order_by("key")
-    starts = running.values_list("state_transition_time", flat=True)[:MAX_RUNNING] if job.running_tasks else ()
-    managing = bool(manager) and job.tasks.living().filter(key=manager, state="running").exists()
-    return ForecastInput(
-        now=now.timestamp(),
-        queued=job.active_tasks,
-        running=job.running_tasks - managing,
-        starts=[start.timestamp() for start in starts if start],
-        runs=[
-            (start.timestamp(), end.timestamp())
-            for state, _, start, end in changes
-            if state == "completed" and start and end
-        ],
-        additions=[added.timestamp() for added in additions],
+def _within(found: Estimate, limit: datetime) -> Estimate:
+    """Promise no finish that the job's `maxWallClockTime` would cut short."""
+    found, soonest = replace(found, time_limit=limit), found.earliest or found.not_before
+    if soonest and soonest > limit:
+        return found.without_times(Unknown.TIME_LIMIT)
+    return found.without_range(Unknown.NEAR_TIME_LIMIT) if found.latest and found.latest > limit else found
+
+
+def _stored(job: Job, capacity: Capacity) -> Estimate:
+    """Return what a worker made of a large job, unless the job or its slots have changed too much since."""
+    now = timezone.now()
+    stored = StoredEstimate.objects.filter(job=job, rests_until__gt=now - _GRACE).first()
+    if stored and stored.total_tasks != job.total_tasks:
+        return Estimate(unknown=Unknown.ARRIVING)
+    if not (stored and 0.8 < capacity.present / stored.slots < 1.25) or (stored.latest and stored.latest < now):
+        return Estimate(unknown=Unknown.STALE if stored else Unknown.TOO_EARLY)
+    return Estimate(
+        stored.earliest, stored.latest, stored.not_before, Unknown(stored.unknown) if stored.unknown else None
     )
+
+
+def estimate_large_jobs(account: Account) -> bool:
+    """Renew the stored estimates of the jobs that are too large for a page to read. Return whether more are due."""
+    at_work = account.jobs.filter(UNFINISHED_JOB, Q(active_tasks__gt=0) | Q(running_tasks__gt=0), state="active")
+    large = at_work.filter(total_tasks__gt=MAX_PLAYED_AT_ONCE, poll__swept_at__isnull=False)
+    due = large.filter(Q(estimate=None) | Q(estimate__rests_until__lte=timezone.now()))
+    oldest_first = select_estimate_inputs(due).order_by(F("estimate__rests_until").asc(nulls_first=True))
+    return run_each(_store, oldest_first[:100], seconds=1) and due.filter(estimate=None).exists()
+
+
+def _store(job: Job) -> None:
+    capacity, _ = capacity_of(job, job.account.pools.living().filter(key=job.pool_key).first())
+    found = Estimate(unknown=Unknown.TOO_EARLY)
+    if (clocks := _clocks(job)) and (left := time_left(job, capacity, clocks[1], on_worker=True)):
+        found = _dated(left, clocks[0])
+    StoredEstimate(
+        job=job,
+        rests_until=after(_REST_SECONDS + job.listed_tasks // _TASKS_PER_SECOND_OF_REST),
+        total_tasks=job.total_tasks,
+        slots=capacity.present,
+        earliest=found.earliest,
+        latest=found.latest,
+        not_before=found.not_before,
+        unknown=found.unknown or "",
+    ).save()

@@ -26,6 +26,10 @@ class SeenTask(NamedTuple):
     # Azure's `dependsOn`.
     depends_on: Mapping[str, Any] | None = None
 
+    @property
+    def queued(self) -> bool:
+        return self.start is None and not self.done
+
 
 class Stage(NamedTuple):
     """Tasks that are expected to take about as long as each other."""
@@ -56,11 +60,19 @@ class Graph:
         kinds = common_kinds(Counter(task.kind for task in tasks))
         self.stages, self.cyclic = self._place([kinds[task.kind] for task in tasks])
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether the tasks are of one kind and size, and wait for nothing."""
+        alike = len(set(self.stages)) <= 1 and len({task.slots for task in self.tasks}) <= 1
+        return alike and not any(task.depends_on for task in self.tasks)
+
     def _link(self) -> list[Gate]:
         waiting: dict[tuple[tuple[str, ...], tuple[tuple[int, int], ...]], list[int]] = defaultdict(list)
         for place, task in enumerate(self.tasks):
             if task.depends_on:
-                spans = tuple((int(each["start"]), int(each["end"])) for each in task.depends_on.get("taskIdRanges", ()))
+                spans = tuple(
+                    (int(each["start"]), int(each["end"])) for each in task.depends_on.get("taskIdRanges", ())
+                )
                 waiting[tuple(task.depends_on.get("taskIds", ())), spans].append(place)
         # Of two tasks that have had one id, the later counts.
         places = {task.key: place for place, task in sorted(enumerate(self.tasks), key=lambda each: each[1].added)}
@@ -74,7 +86,9 @@ class Graph:
                 parents += in_order[bisect_left(numbers, start) : bisect_right(numbers, end)]
                 named += end - start + 1
             if len(parents) < named:
-                self.incomplete |= any(self.tasks[child].start is None and not self.tasks[child].done for child in children)
+                self.incomplete |= any(
+                    self.tasks[child].start is None and not self.tasks[child].done for child in children
+                )
             if parents:
                 gates.append(Gate(parents[:: -(1 + len(parents) // most)], children))
         return gates
@@ -94,7 +108,7 @@ class Graph:
                         after[kinds[parent]] = max(after.get(kinds[parent], 0), positions[parent] + 1)
                     for child in children:
                         positions[child] = after.get(kinds[child], 0)
-                    reached += children  # noqa: B909
+                    reached += children
         return list(map(Stage, kinds, positions)), len(reached) < len(kinds)
 
 

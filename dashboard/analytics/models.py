@@ -44,5 +44,19 @@ class JobSummary(models.Model):
         return all(getattr(self, name) == getattr(job, name) for name in SIGNS_OF_CHANGE)
 
 
+class StoredEstimate(models.Model):
+    """The finish of a job too large for a page to read, as a worker last estimated it."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="estimate")
+    rests_until = models.DateTimeField()
+    # The job as it was then, and the slots that were open to it.
+    total_tasks = models.IntegerField()
+    slots = models.IntegerField()
+    earliest = models.DateTimeField(null=True)
+    latest = models.DateTimeField(null=True)
+    not_before = models.DateTimeField(null=True)
+    unknown = models.TextField(default="")
+
+
 def summary_of(job: Job) -> JobSummary | None:
     return JobSummary.objects.filter(job=job).defer("stored_nodes").first()

@@ -41,7 +41,7 @@ def forecast_stages(graph: Graph, capacity: Capacity, now: float) -> TimeLeft:
 
 
 def play_out(graph: Graph, times: Mapping[Stage, RunTimes], capacity: Capacity, now: float) -> TimeLeft:
-    """Play a quick case and a slow one. A stage that `times` lacks takes no time in either, and is allowed for after."""
+    """Play a quick case and a slow one. A stage that `times` lacks takes no time in them, and is allowed for after."""
     if graph.cyclic:
         return Unknown.HELD_UP
     rest = _Rest(graph, times, capacity, now)
@@ -69,7 +69,7 @@ def play_out(graph: Graph, times: Mapping[Stage, RunTimes], capacity: Capacity, 
 def forecast_in_bulk(
     queued: Mapping[str, int], dependent: int, times: Mapping[str, RunTimes], capacity: Capacity
 ) -> TimeLeft:
-    """Forecast a job too large to play, from the slots that its queue needs by kind, and how many tasks have parents."""
+    """Forecast a job too large to play, from the slots that its queue needs by kind and how many have parents."""
     if not times:
         return Unknown.TOO_EARLY
     work = sum(slots * times[kind].mean for kind, slots in queued.items() if kind in times)
@@ -171,8 +171,10 @@ def _ready_times(graph: Graph) -> list[float]:
 
 
 def _dispatching(graph: Graph, ready: Sequence[float]) -> tuple[int, float]:
-    """Find the most tasks that have run at once, and how long a task that was ready has lately waited on a free slot."""
-    starts = sorted((task.start, since) for task, since in zip(graph.tasks, ready, strict=True) if task.start is not None)
+    """Find the most tasks that have run at once, and how long Batch has lately taken to fill a free slot."""
+    starts = sorted(
+        (task.start, since) for task, since in zip(graph.tasks, ready, strict=True) if task.start is not None
+    )
     ends = sorted(task.end for task in graph.tasks if task.end is not None)
     steps = sorted([*((start, 1) for start, _ in starts), *((end, -1) for end in ends)])
     at_once = max([1, *accumulate(step for _, step in steps)])

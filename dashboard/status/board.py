@@ -4,21 +4,22 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Count, Q, Sum
-from django.utils import timezone
 
 from dashboard.access.roles import Access
 from dashboard.analytics.estimate import select_estimate_inputs
-from dashboard.base.words import count
 from dashboard.mirror.freshness import FreshnessState, freshness
 from dashboard.mirror.models import UNFINISHED_JOB, Poll
 from dashboard.mirror.states import Status
 from dashboard.status.cards import JobCard, PoolCard, job_card, pool_card
+from dashboard.status.headline import Work
 from dashboard.status.issues import PublicIssues
 from dashboard.status.models import StatusPage
-from dashboard.status.selection import chosen_jobs, chosen_pools
+from dashboard.status.selection import chosen_jobs, chosen_pools, matching
+from dashboard.triage.outlook import finishes_of
 
 MAX_JOBS_SHOWN = 24
-_AT_WORK = UNFINISHED_JOB & (Q(active_tasks__gt=0) | Q(running_tasks__gt=0))
+_AT_WORK = UNFINISHED_JOB & (Q(active_tasks__gt=0) | Q(running_tasks__gt=0) | Q(total_tasks=0))
+_TROUBLED = Q(failed_tasks__gt=0) | Q(scheduling_error__isnull=False) | Q(state="completed", active_tasks__gt=0)
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,15 @@ class Board:
     # When all the jobs will have finished, if that is known of each.
     earliest: datetime | None
     latest: datetime | None
+    # Otherwise, a time before which they will not have.
+    not_before: datetime | None
     needed_by: datetime | None
     jobs: list[JobCard]
     jobs_not_shown: int
+    # The page's ids and patterns that match nothing.
+    missing_jobs: list[str]
     pools: list[PoolCard]
+    missing_pools: list[str]
     synced_at: datetime | None
     stale: bool
     # As an account's `state`, of what this page rests on.
@@ -55,7 +61,8 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         all=Count("pk"),
         at_work=Count("pk", filter=_AT_WORK),
         failures=Sum("failed_tasks", default=0),
-        failed=Count("pk", filter=Q(failed_tasks__gt=0)),
+        troubled=Count("pk", filter=_TROUBLED),
+        **{f"choice_{number}": Count("pk", filter=matching(choice)) for number, choice in enumerate(page.jobs)},
     )
     jobs = list(
         select_estimate_inputs(matches).alias(busy=_AT_WORK).order_by("-busy", "-creation_time", "key")[:MAX_JOBS_SHOWN]
@@ -70,77 +77,41 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
     fresh = freshness([*account.polls.filter(kind__in=listings), *begun])
     stale = stopped or account.paused or not fresh.keeps_up
 
-    issues = PublicIssues(account, access)
-    job_cards = [job_card(job, issues, stale=stale) for job in jobs]
+    issues, finishes = PublicIssues(account, access), finishes_of(account, jobs, stopped=stale)
+    job_cards = [job_card(job, finishes.get(job.pk), issues, stale=stale) for job in jobs]
     pool_cards = [pool_card(pool, issues) for pool in pools]
-    unfinished = [card for card in job_cards if not card.finished]
-    ranges = [(card.earliest, card.latest) for card in unfinished if card.earliest and card.latest]
-    known = bool(ranges) and len(ranges) == len(unfinished) >= totals["at_work"]
-    earliest, latest = (max(ends) for ends in zip(*ranges, strict=True)) if known else (None, None)
+    trusted = checked and fresh.state == FreshnessState.FRESH
+    work = Work(
+        cards=job_cards,
+        jobs=totals["all"],
+        at_work=totals["at_work"],
+        troubled=totals["troubled"],
+        missing=[choice for number, choice in enumerate(page.jobs) if not totals[f"choice_{number}"]],
+    )
+    missing_pools = sorted(set(page.pools) - {pool.key for pool in pools})
     if stale:
         headline = Status("This page is out of date", "bad")
-    elif unfinished:
-        headline = _under_way(unfinished, earliest, latest, page.needed_by)
-        if headline.tone == "ok" and (totals["failed"] or any(card.tone == "bad" for card in job_cards)):
-            headline = Status("On time, but with failures", "wait")
     elif job_cards:
-        headline = _ended(job_cards, totals["all"], totals["failed"])
+        headline = work.headline(page.needed_by, trusted=trusted)
     else:
-        headline = _without_jobs(pool_cards, expects_jobs=bool(page.jobs))
-    if headline.tone == "ok" and not (checked and fresh.state == FreshnessState.FRESH):
+        headline = work.before_any_job(page.needed_by, pool_cards, missing_pools)
+    if headline.tone == "ok" and not trusted:
         headline = Status(headline.label, "quiet")
     return Board(
         title=page.title,
         headline=headline.label,
         tone=headline.tone,
         failed_tasks=totals["failures"],
-        earliest=earliest,
-        latest=latest,
+        earliest=work.earliest,
+        latest=work.latest,
+        not_before=work.not_before,
         needed_by=page.needed_by,
         jobs=job_cards,
         jobs_not_shown=totals["all"] - len(jobs),
+        missing_jobs=work.missing,
         pools=pool_cards,
+        missing_pools=missing_pools,
         synced_at=fresh.synced_at,
         stale=stale,
         freshness=FreshnessState.STALE if stale and fresh.keeps_up else fresh.state,
     )
-
-
-def _under_way(
-    unfinished: list[JobCard], earliest: datetime | None, latest: datetime | None, needed_by: datetime | None
-) -> Status:
-    if needed_by and needed_by < timezone.now():
-        return Status("Late, and not yet finished", "bad")
-    held_up = [card for card in unfinished if card.tone == "bad"]
-    if held_up:
-        return Status("Held up" if len(held_up) == len(unfinished) else "Partly held up", "bad")
-    slowed = any(card.hitches for card in unfinished)
-    if needed_by and earliest and latest:
-        if earliest > needed_by:
-            return Status("Likely to finish late", "bad")
-        if latest > needed_by:
-            return Status("May finish late", "wait")
-        return Status("Slowed, but still on time", "wait") if slowed else Status("On course to finish on time", "ok")
-    if slowed:
-        return Status("Running, but slowed", "wait")
-    states = {Status(card.label, card.tone) for card in unfinished}
-    if len(states) == 1:
-        return states.pop()
-    waits = any(tone == "wait" for _, tone in states)
-    return Status("Partly held up", "wait") if waits else Status("In progress", "busy")
-
-
-def _ended(cards: list[JobCard], jobs: int, with_failures: int) -> Status:
-    if jobs == 1:
-        return Status(cards[0].label, cards[0].tone)
-    if troubled := max(with_failures, sum(card.tone == "bad" for card in cards)):
-        return Status(f"Finished, with problems in {count(troubled, 'job')}", "bad")
-    if jobs == len(cards) and all(card.tone == "ok" for card in cards):
-        return Status("Everything finished successfully", "ok")
-    return Status("Nothing is running now", "quiet")
-
-
-def _without_jobs(pools: list[PoolCard], *, expects_jobs: bool) -> Status:
-    if tones := [pool.tone for pool in pools if pool.tone in ("bad", "wait")]:
-        return Status("Some machines are not available", "bad" if "bad" in tones else "wait")
-    return Status("Not started yet", "quiet") if expects_jobs else Status("No known problems", "ok")

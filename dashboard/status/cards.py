@@ -3,12 +3,22 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboard.analytics.estimate import Estimate, estimate_finish
+from dashboard.analytics.estimate import Estimate, expects_more
 from dashboard.analytics.forecast import Unknown
 from dashboard.base.urls import segment
 from dashboard.mirror.models import STARTING_NODE_STATES, Job, Pool
 from dashboard.mirror.states import Status
 from dashboard.status.issues import PublicIssue, PublicIssues
+
+HELD_UP = Status("Held up", "bad")
+OUT_OF_TIME = Status("Likely to be stopped by its time limit", "bad")
+# What a job is called for the reason why it has no finish time.
+_WARNINGS = {
+    Unknown.TIME_LIMIT: OUT_OF_TIME,
+    Unknown.NEAR_TIME_LIMIT: Status("May be stopped by its time limit", "wait"),
+    Unknown.NO_NODES: Status("Waiting for machines", "wait"),
+    Unknown.STALLED: Status("Not moving", "wait"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class JobCard:
     tasks: TaskCounts
     earliest: datetime | None
     latest: datetime | None
+    not_before: datetime | None
     why_no_estimate: str
     # The API's name for its issues.
     hitches: list[PublicIssue]
@@ -63,19 +74,25 @@ class PoolCard:
         return self.busy + self.idle
 
 
-def job_card(job: Job, issues: PublicIssues, *, stale: bool) -> JobCard:
-    tasks, estimate = _tasks(job), estimate_finish(job, stopped=stale)
+def job_card(job: Job, estimate: Estimate | None, issues: PublicIssues, *, stale: bool) -> JobCard:
+    tasks, more = _tasks(job), expects_more(job)
     poll = getattr(job, "poll", None)
     # Until its tasks have been read to the end, and once more after it has ended, the counts are not the whole story.
     reading = poll is not None and poll.due_at is not None and (poll.swept_at is None or job.finished)
-    finished = job.finished or (estimate is None and tasks.total > 0 and tasks.done == tasks.total and not reading)
+    all_done = estimate is None and tasks.total > 0 and tasks.done == tasks.total and not reading
+    finished = job.finished or (all_done and more is not Unknown.MORE_TO_COME)
     subjects = [job.subject, *([f"pools/{segment(job.pool_name)}"] if estimate else [])]
     found = [] if finished else issues.on(subjects)
     if reading and not job.gone_at:
         status = Status("Closing" if job.state == "terminating" else "Counting its tasks", "quiet")
+    elif all_done and more:
+        status = Status("Waiting for more tasks", "quiet")
     else:
         status = _result(job, tasks) if finished else _progress(job, estimate, found)
-    estimate, end_was_seen = estimate or Estimate(), finished and (not job.cut_short or tasks.done == tasks.total)
+    if stale and status.tone == "ok" and not job.finished:
+        status = Status(status.label, "quiet")
+    end_was_seen = finished and not more and (not job.cut_short or tasks.done == tasks.total)
+    estimate = estimate or Estimate()
     return JobCard(
         name=job.display_name or job.name,
         label=status.label,
@@ -85,6 +102,7 @@ def job_card(job: Job, issues: PublicIssues, *, stale: bool) -> JobCard:
         tasks=tasks,
         earliest=estimate.earliest,
         latest=estimate.latest,
+        not_before=estimate.not_before,
         why_no_estimate=estimate.why,
         hitches=found,
     )
@@ -132,6 +150,8 @@ def _result(job: Job, tasks: TaskCounts) -> Status:
     if job.terminate_reason.lower() in ("maxwallclocktimeexpiry", "taskfailed"):
         return Status("Stopped early", "bad")
     if tasks.total and tasks.succeeded == tasks.total:
+        if job.inferred_tasks:
+            return Status("Finished, with no failure seen", "quiet")
         # A job that is still open may yet be given more.
         return Status("Finished successfully" if job.finished else "All tasks succeeded", "ok")
     return Status("Finished", "quiet")
@@ -140,10 +160,15 @@ def _result(job: Job, tasks: TaskCounts) -> Status:
 def _progress(job: Job, estimate: Estimate | None, issues: list[PublicIssue]) -> Status:
     if job.state in ("disabled", "disabling"):
         return Status("Paused", "wait")
-    if any(issue.stops_work for issue in issues):
-        return Status("Held up", "bad")
+    why = estimate.unknown if estimate else None
+    if why is Unknown.HELD_UP or any(issue.stops_work for issue in issues):
+        return HELD_UP
+    if why in _WARNINGS:
+        return _WARNINGS[why]
     if issues:
         return Status("Slowed", "wait")
     if estimate is None or not (job.running_tasks or job.completed_tasks or estimate.latest):
         return Status("Waiting to start", "quiet")
-    return Status("Not moving", "wait") if estimate.unknown is Unknown.STALLED else Status("Running", "busy")
+    if why is Unknown.BEHIND_OTHERS and not job.running_tasks:
+        return Status("Waiting its turn", "quiet")
+    return Status("Running", "busy")

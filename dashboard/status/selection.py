@@ -27,13 +27,18 @@ def chosen_jobs(account: Account, choices: Sequence[str]) -> ResourceQuerySet[Jo
     """Select the jobs that these ids and patterns match. Of the jobs that have had one id, only the latest counts."""
     names = [each for each in choices if "*" not in each]
     parts = [account.jobs.filter(pk__in=_latest(account.jobs.all(), names)).values("pk")]
-    if patterns := [_Like(F("key"), each) for each in choices if "*" in each]:
-        since, matching = timezone.now() - ENDED_JOBS_STAY, account.jobs.filter(Q(*patterns, _connector=Q.OR))
+    if patterns := [matching(each) for each in choices if "*" in each]:
+        since, matched = timezone.now() - ENDED_JOBS_STAY, account.jobs.filter(Q(*patterns, _connector=Q.OR))
         # Each has an index of its own, which an OR between them would lose.
         recent = (UNFINISHED_JOB, Q(state_transition_time__gt=since), Q(gone_at__gt=since, end_time=None))
-        parts += [matching.filter(each).values("pk") for each in recent]
+        parts += [matched.filter(each).values("pk") for each in recent]
     later = account.jobs.filter(key=OuterRef("key"), creation_time__gt=OuterRef("creation_time"))
     return account.jobs.filter(~Exists(later), pk__in=parts[0].union(*parts[1:], all=True))
+
+
+def matching(choice: str) -> Q:
+    """Select the jobs that one id or pattern matches."""
+    return Q(_Like(F("key"), choice)) if "*" in choice else Q(key=choice)
 
 
 def chosen_pools(account: Account, names: Sequence[str]) -> ResourceQuerySet[Pool]:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from dashboard.accounts.models import Account
 from dashboard.alerts.deliver import forget_old_deliveries
 from dashboard.alerts.plan import plan_alerts
+from dashboard.analytics.estimate import estimate_large_jobs
 from dashboard.analytics.summarise import EVERY_SECONDS, UNSUMMARISED, bring_up_to_date, summarise_changed
 from dashboard.base.broker import Queue
 from dashboard.base.interpreter import lazy_function
@@ -60,6 +61,7 @@ _TASKS = (
     PeriodicTask("roll up usage", 300, roll_up, queue=Queue.DEEP),
     PeriodicTask("retention", 3600, partial(expire, before_tasks_go=bring_up_to_date), queue=Queue.DEEP),
     PeriodicTask("job analytics", EVERY_SECONDS, summarise_changed, queue=Queue.DEEP, after_sync=True),
+    PeriodicTask("finish times of large jobs", 10, estimate_large_jobs, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("group failures and keep evidence", 10, collect, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("read preparation tasks", 60, read_side_tasks, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("compare slow tasks' commands", 60, read_commands, queue=Queue.DEEP, after_sync=True),

@@ -9,13 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.actions.targets import route_of
-from dashboard.analytics.estimate import Estimate, estimate_finish
+from dashboard.analytics.estimate import Estimate
 from dashboard.analytics.figures import Figures, NodeResult
 from dashboard.analytics.models import summary_of
 from dashboard.api.serializers.structs import schema_of
 from dashboard.api.views.base import ApiView
 from dashboard.mirror.lookup import find_visible
 from dashboard.mirror.models import Job
+from dashboard.triage.outlook import finish_of
 from dashboard.upkeep.heartbeats import outage
 
 
@@ -71,7 +72,7 @@ class JobEstimateView(JobView):
         responses={200: schema_of(Estimate)},
     )
     def get(self, request: Request, **ids: str) -> Response:
-        return Response(estimate_finish(self.get_object(), stopped=outage() is not None) or Estimate())
+        return Response(finish_of(self.get_object(), stopped=outage() is not None) or Estimate())
 
 
 urlpatterns = [

@@ -9,9 +9,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from dashboard.analytics.estimate import Estimate, estimate_finish
+from dashboard.analytics.estimate import Estimate
 from dashboard.base import words
 from dashboard.mirror.models import Job
+from dashboard.triage.outlook import finish_of
 from dashboard.web.components.markup import html, time_tag
 
 register = template.Library()
@@ -22,7 +23,7 @@ _ROUNDING = ((timedelta(minutes=30), 60), (timedelta(hours=6), 300), (timedelta(
 
 @register.simple_tag(takes_context=True)
 def finish_estimate(context: template.Context, job: Job) -> Estimate | None:
-    return estimate_finish(job, stopped=context["fresh_state"] in ("stale", "failing"))
+    return finish_of(job, stopped=context["fresh_state"] in ("stale", "failing"))
 
 
 @register.simple_tag

@@ -1,0 +1,48 @@
+"""How many of its pool's slots a job has, and how many it may come to have."""
+
+import math
+
+from django.db.models import Count, Sum
+
+from dashboard.analytics.forecast import Capacity, Unknown
+from dashboard.mirror.models import STARTING_NODE_STATES, UNFINISHED_JOB, USABLE_NODE_STATES, Job, Pool
+
+_MAX_RIVALS = 200
+
+
+def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
+    """Return the job's slots, and the reason, if there is one, why its queue can count on none of them."""
+    limit = job.properties.get("maxParallelTasks")
+    max_tasks = limit if isinstance(limit, int) and limit > 0 else math.inf
+    per_node = max(1, pool.task_slots_per_node) if pool else 1
+    if not job.active_tasks:
+        return Capacity(*[max(1, job.running_tasks) * per_node] * 3, per_node), None
+    if pool is None or pool.state == "deleting":
+        return Capacity(1, 1, 1), Unknown.NO_NODES
+    nodes = pool.nodes.living().filter(state__in=USABLE_NODE_STATES).exclude(scheduling_state="disabled")
+    found = nodes.aggregate(nodes=Count("pk"), used=Sum("running_task_slots_count", default=0))
+    usable = found["nodes"]
+    coming = usable + sum(pool.node_states.get(state, 0) for state in STARTING_NODE_STATES)
+    staying = min(usable, pool.target_nodes)
+    if pool.allocation_state == "resizing":
+        coming = max(coming, pool.target_nodes)
+
+    slots = usable * per_node
+    rivals = job.account.jobs.filter(UNFINISHED_JOB, pool_key=job.pool_key).exclude(pk=job.pk)
+    busy = rivals.exclude(running_tasks=0, active_tasks=0).filter(state="active").order_by("-running_tasks")
+    others = list(busy.values_list("priority", "running_tasks", "active_tasks", named=True)[:_MAX_RIVALS])
+    # Nodes tell how many slots are in use, but not by which job.
+    running = job.running_tasks + sum(other.running_tasks for other in others)
+    width = max(1, found["used"] / running) if running else 1
+    taken = min(slots, round(width * (running - job.running_tasks)))
+    # A job with more waves of tasks to go than this one is taken to keep its slots until this one ends.
+    waves = job.active_tasks / job.running_tasks if job.running_tasks else math.inf
+    kept = sum(other.running_tasks for other in others if other.active_tasks > waves * other.running_tasks)
+    least, most = staying * per_node - taken, coming * per_node - round(width * kept)
+    capacity = Capacity(max(1, least), max(1, slots - taken), max(1, slots - taken, most), per_node, max_tasks)
+    if not staying:
+        return capacity, Unknown.NO_NODES
+    # Where slots stand free, what others have queued cannot be ready to take them.
+    full = width * running > slots - per_node
+    outranked = full and any(other.priority > job.priority and other.active_tasks for other in others)
+    return capacity, Unknown.BEHIND_OTHERS if least < 1 or outranked else None
