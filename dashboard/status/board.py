@@ -40,7 +40,6 @@ class Board:
     # The page's ids and patterns that match nothing.
     missing_jobs: list[str]
     pools: list[PoolCard]
-    missing_pools: list[str]
     synced_at: datetime | None
     stale: bool
     # As an account's `state`, of what this page rests on.
@@ -88,13 +87,12 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         troubled=totals["troubled"],
         missing=[choice for number, choice in enumerate(page.jobs) if not totals[f"choice_{number}"]],
     )
-    missing_pools = sorted(set(page.pools) - {pool.key for pool in pools})
     if stale:
         headline = Status("This page is out of date", "bad")
     elif job_cards:
         headline = work.headline(page.needed_by, trusted=trusted)
     else:
-        headline = work.before_any_job(page.needed_by, pool_cards, missing_pools)
+        headline = work.before_any_job(page.needed_by, pool_cards)
     if headline.tone == "ok" and not trusted:
         headline = Status(headline.label, "quiet")
     return Board(
@@ -110,7 +108,6 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         jobs_not_shown=totals["all"] - len(jobs),
         missing_jobs=work.missing,
         pools=pool_cards,
-        missing_pools=missing_pools,
         synced_at=fresh.synced_at,
         stale=stale,
         freshness=FreshnessState.STALE if stale and fresh.keeps_up else fresh.state,

@@ -60,14 +60,12 @@ class Work:
             return self._ended()
         return self._trouble() or self._against(needed_by, trusted=trusted) or self._under_way()
 
-    def before_any_job(self, needed_by: datetime | None, pools: list[PoolCard], missing_pools: list[str]) -> Status:
+    def before_any_job(self, needed_by: datetime | None, pools: list[PoolCard]) -> Status:
         if self._is_late(needed_by):
             return Status("Late, and not yet started", "bad")
         if tones := [pool.tone for pool in pools if pool.tone in ("bad", "wait")]:
             return Status("Some machines are not available", "bad" if "bad" in tones else "wait")
-        if self.missing:
-            return Status("Not started yet", "quiet")
-        return Status("Some machines were not found", "quiet") if missing_pools else Status("No known problems", "ok")
+        return Status("Not started yet", "quiet") if self.missing else Status("No known problems", "ok")
 
     def _is_late(self, needed_by: datetime | None) -> bool:
         now = timezone.now()

@@ -4,8 +4,8 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from dashboard.analytics.summarise import summarise_changed
 from dashboard.upkeep.models import Heartbeat
+from dashboard.upkeep.run import run_after_sync
 
 
 @pytest.fixture
@@ -28,7 +28,22 @@ def catch_up(account, sync, clock, workers_alive):
         clock.shift(seconds)
         Heartbeat.objects.update(seen_at=timezone.now())
         sync()
-        while summarise_changed(account):
-            pass
+        assert run_after_sync(account) == []
 
     return run
+
+
+@pytest.fixture
+def estimate(api_as):
+    """Asks the API. Returns the seconds to each end of the range, or why there is none. `.said` is the whole answer."""
+    client = api_as("viewer")
+
+    def ask(job="j1"):
+        ask.said = said = client.get(f"/api/v1/accounts/prod/jobs/{job}/estimate/").json()
+        return [from_now(said[end]) for end in ("earliest", "latest")] if said["latest"] else said["unknown"]
+
+    return ask
+
+
+def from_now(time):
+    return (datetime.fromisoformat(time) - timezone.now()).total_seconds()

@@ -6,22 +6,9 @@ import pytest
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from benchmarks import estimates
+from benchmarks import estimates, like_tasks
 from dashboard.upkeep.models import Heartbeat
 from dashboard.web.templatetags.analytics import between, from_now
-
-
-@pytest.fixture
-def estimate(api_as):
-    client = api_as("viewer")
-
-    def ask(job="j1"):
-        said = client.get(f"/api/v1/accounts/prod/jobs/{job}/estimate/").json()
-        if said["latest"] is None:
-            return said["unknown"]
-        return [(datetime.fromisoformat(said[end]) - timezone.now()).total_seconds() for end in ("earliest", "latest")]
-
-    return ask
 
 
 @pytest.fixture
@@ -34,7 +21,7 @@ def job(azure):
 
 
 def test_the_range_holds_the_finish_of_varied_jobs_without_being_wide():
-    trials = [trial for name, shape in estimates.HELD_OUT.items() for trial in estimates.trials(name, shape, 6, seed=5)]
+    trials = [trial for name, shape in like_tasks.HELD_OUT.items() for trial in like_tasks.trials(name, shape, 6, 5)]
     score = estimates.score(trials)
     assert score.held >= 0.8
     assert score.offered >= 0.8
@@ -74,7 +61,7 @@ def test_there_is_none_while_tasks_arrive_or_too_few_have_finished(azure, job, c
 @pytest.mark.parametrize(
     ("stop", "reason"),
     [
-        (lambda job: [node.make_unusable() for node in job.pool.nodes.all()], "stalled"),
+        (lambda job: [node.make_unusable() for node in job.pool.nodes.all()], "held-up"),
         (lambda job: [task.hang() for task in job.tasks.all() if task.state == "running"], "stalled"),
         (lambda job: job.disable(), "paused"),
     ],

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.analytics.conftest import catch_up, clock  # noqa: F401
+from tests.analytics.conftest import catch_up, clock, estimate  # noqa: F401
 
 
 @pytest.fixture

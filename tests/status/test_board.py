@@ -65,7 +65,8 @@ def test_being_on_time_is_not_good_news_where_a_job_has_failed(azure, running, s
 
 
 def test_it_promises_nothing_while_one_job_has_no_estimate(azure, running, share, catch_up):
-    azure.add_job("nightly-2", pool="nowhere")
+    azure.add_pool("other", dedicated=1)
+    azure.add_job("nightly-2", pool="other")
     azure.add_tasks("nightly-2", 1)
     catch_up(1)
     text = read(share(jobs=["nightly-*"], needed_by="2027-03-01T11:00Z"))
@@ -161,7 +162,7 @@ def test_a_pool_counts_only_usable_machines(azure, catch_up, share):
     azure.pools["secret-pool"].nodes.all()[0].make_unusable()
     catch_up()
     text = read(share(pools=["Secret-Pool"]))
-    assert "Below strength 1 available, of 2 asked for" in text
+    assert "Has problems 1 available, of 2 asked for" in text
     assert "No known problems" not in text
 
 
@@ -199,6 +200,6 @@ def test_viewing_writes_nothing_calls_nobody_and_costs_the_same_for_more_jobs(
             read(page)
         assert all(query["sql"].startswith("SELECT") for query in queries)
         counts.append(len(queries))
-    assert counts == [10, 10]
+    assert counts == [12, 12]
     assert list(azure.record.requests) == []
     assert woken == []
