@@ -129,8 +129,6 @@ class TaskAggregator:
         """`with_unseen` leaves the ends of the tasks that vanished to `add_unseen`."""
         self.tasks, self._with_unseen = 0, with_unseen
         self.deleted: Counter[int] = Counter()
-        # When an unfinished task was last found deleted, in Unix time.
-        self.last_vanished = 0.0
         self._timeline, self._run, self._queue = EventSlots(), Lengths(), Lengths()
         self._nodes: dict[tuple[str, str | None], NodeResult] = {}
 
@@ -150,7 +148,6 @@ class TaskAggregator:
         self.deleted[outcome] += len(vanished)
         if outcome == UNFINISHED:
             self._timeline.add(() if self._with_unseen else vanished, UNFINISHED)
-            self.last_vanished = max(self.last_vanished, max(vanished, default=0) / 1000)
             return
         self._timeline.add([end or start for start, end in zip(created, ended, strict=True)], outcome)
         self._run.add([seconds for seconds in run_seconds if seconds is not None], outcome)

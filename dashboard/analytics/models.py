@@ -27,8 +27,6 @@ class JobSummary(models.Model):
     deleted_succeeded = models.IntegerField(default=0)
     deleted_failed = models.IntegerField(default=0)
     deleted_unfinished = models.IntegerField(default=0)
-    # [[Unix time, tasks left, tasks running]] after each of the latest sweeps that found unfinished tasks deleted.
-    backlog = models.JSONField(default=list)
     stored_figures = models.JSONField()
     stored_nodes = models.JSONField()
 

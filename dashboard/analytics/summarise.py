@@ -18,13 +18,12 @@ from dashboard.base.sql import snapshot, unix_ms
 from dashboard.mirror.models import FailedAttempt, Job, Task, UnseenEnds
 
 TASKS_PER_SECOND_OF_REST = 1000
-MAX_BACKLOG_MARKS = 60
 MAX_SLOW_TASKS = 100
 _ROWS_AT_A_TIME = 4000
 EVERY_SECONDS = 10
 # No further job is begun after this much of a run, however many have changed.
 TIME_LIMIT_SECONDS = 0.4
-_ALSO_READ = ("active_tasks", "cancelled_tasks", "inferred_succeeded_tasks", "inferred_failed_tasks")
+_ALSO_READ = ("cancelled_tasks", "inferred_succeeded_tasks", "inferred_failed_tasks")
 _SAME = Q(**{f"summary__{name}": F(name) for name in SIGNS_OF_CHANGE})
 # Jobs whose summary is missing or behind their tasks.
 UNSUMMARISED = (Q(summary=None) | ~_SAME) & Q(tasks_expired_at=None, last_task_change__isnull=False)
@@ -36,7 +35,7 @@ def summarise(job_pk: int) -> None:
     began_at, signs = timezone.now(), job.values(*SIGNS_OF_CHANGE, *_ALSO_READ).first()
     if signs is None:
         return
-    active, cancelled, *inferred = map(signs.pop, _ALSO_READ)
+    cancelled, *inferred = map(signs.pop, _ALSO_READ)
     totals = TaskAggregator(with_unseen=any(inferred))
     # Deleted tasks count: some clients delete each one as it succeeds.
     tasks = Task.objects.filter(job=job_pk)
@@ -53,10 +52,6 @@ def summarise(job_pk: int) -> None:
         figures = totals.figures(_slowest(tasks), _unseen_retries(tasks, attempts))
     if not job.exists():
         return
-    left = active + signs["running_tasks"]
-    backlog = JobSummary.objects.filter(job=job_pk).values_list("backlog", flat=True).first() or []
-    if totals.last_vanished and not (backlog and backlog[-1][0] > totals.last_vanished - 0.001):
-        backlog.append([totals.last_vanished, left, signs["running_tasks"]])
     JobSummary(
         job_id=job_pk,
         made_at=began_at,
@@ -64,7 +59,6 @@ def summarise(job_pk: int) -> None:
         deleted_succeeded=totals.deleted[SUCCEEDED],
         deleted_failed=totals.deleted[FAILED],
         deleted_unfinished=totals.deleted[UNFINISHED],
-        backlog=backlog if len(backlog) <= MAX_BACKLOG_MARKS else backlog[::-2][::-1],
         stored_figures=msgspec.to_builtins(figures),
         stored_nodes=msgspec.to_builtins(totals.nodes()),
         **signs,

@@ -135,6 +135,9 @@ def meant_to_last(table, row, restored):
     if table == "bulk_item" and not row["subject"]:
         # An upgrade names it.
         row = {column: value for column, value in row.items() if column != "subject"}
+    if table == "analytics_jobsummary":
+        # The tally gives the pace of a job whose tasks are deleted.
+        return {column: value for column, value in row.items() if column != "backlog"}
     if table == "accounts_account":
         # The two have one endpoint, and one was read-only.
         return row | {"read_only": True}
