@@ -10,9 +10,9 @@ import msgspec
 from dashboard.base.batches import grouped
 from dashboard.base.sql import among
 from dashboard.mirror.models import Job, Pool, Task
+from dashboard.triage.causes.signature import signature_of
 from dashboard.triage.evidence import TASK
 from dashboard.triage.exit_codes import cause_of
-from dashboard.triage.failures.signature import signature_of
 from dashboard.triage.models import FailureGroup
 from dashboard.triage.search.hits import OUTPUT, REPORT, Hit, Place, Scope
 from dashboard.triage.start_tasks import FAILED as START_TASK
