@@ -16,7 +16,8 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     max_tasks = limit if isinstance(limit, int) and limit > 0 else math.inf
     per_node = max(1, pool.task_slots_per_node) if pool else 1
     if not job.active_tasks:
-        return Capacity(*[max(1, job.running_tasks) * per_node] * 3, per_node), None
+        held = max(1, job.running_tasks) * per_node
+        return Capacity(held, held, held, per_node), None
     if pool is None or pool.state == "deleting":
         return Capacity(1, 1, 1), Unknown.NO_NODES
     nodes = pool.nodes.living().filter(state__in=USABLE_NODE_STATES).exclude(scheduling_state="disabled")

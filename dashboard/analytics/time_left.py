@@ -53,7 +53,7 @@ def _from_pace(job: Job, tasks: Sequence[SeenTask], capacity: Capacity, now: dat
     speed = capacity.speed(max(1, tasks[0].slots) if tasks else 1)
     # Tasks that are yet to come can only make the job longer.
     left: TimeLeft = forecast(seen._replace(additions=()), speed)
-    if observe.ends_go_unseen(job):
+    if observe.ends_go_unseen(job) and job.poll.synced_at:
         marks = observe.backlog_of(job, [end for _, end in seen.runs])
         # One deletion alone is someone cancelling tasks, which says nothing of the pace.
         if len(marks) > 1:

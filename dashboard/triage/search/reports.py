@@ -39,11 +39,14 @@ class _Report(NamedTuple):
 
 def search_reports(scope: Scope) -> tuple[Findings, set[tuple[Place, int | None]]]:
     """Also return the places and exit codes of which every failure matched."""
-    findings, matched, missed = Findings(), set(), set()
-    for place, code, exit_code, info, *rest in _reports(scope, findings.gaps):
-        findings.seen[place] += rest[-1] * wrote_output(code, exit_code)
+    findings = Findings()
+    matched: set[tuple[Place, int | None]] = set()
+    missed: set[tuple[Place, int | None]] = set()
+    for place, code, exit_code, info, example, first_at, last_at, number in _reports(scope, findings.gaps):
+        findings.seen[place] += number * wrote_output(code, exit_code)
         if line := _line_in(scope.terms, code, exit_code, info):
-            findings.hits.append(Hit(place, REPORT, code, exit_code, line, *rest, info=info))
+            hit = Hit(place, REPORT, code, exit_code, line, example, first_at, last_at, number, info=info)
+            findings.hits.append(hit)
         (matched if line else missed).add((place, exit_code))
     return findings, matched - missed
 
