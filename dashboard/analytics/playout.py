@@ -29,9 +29,9 @@ _ARRIVAL_SECONDS = 30
 # Batch may start the tasks in a luckier order than any that was played.
 _LUCK = 0.82
 # What is allowed for a task of an unseen stage, against the mean of the longest stage seen.
-_UNSEEN_LENGTH = 2
-# A range whose end is further off than so many times its start says no more than "not before".
-_WIDEST = 7
+_UNSEEN_LENGTH = 1.5
+# A range whose end is further off than so many times its start says no more than "not before", unless that is soon.
+_WIDEST, _SOON_SECONDS = 7, 120
 
 
 def forecast_stages(graph: Graph, capacity: Capacity, now: float) -> TimeLeft:
@@ -63,7 +63,7 @@ def play_out(graph: Graph, times: Mapping[Stage, RunTimes], capacity: Capacity, 
         allowed = _UNSEEN_LENGTH * max(each.mean for each in times.values())
         # It is unlikely that every one of several stages is as long as that.
         most += max(0, max(rest.plays(slow=True, unseen=allowed)) - most) / math.sqrt(len(set(unseen)))
-    return Bounds(least, most) if most <= _WIDEST * least else AtLeast(least, why)
+    return _range_if_useful(least, most, why)
 
 
 def forecast_in_bulk(
@@ -79,7 +79,11 @@ def forecast_in_bulk(
         return AtLeast(least, Unknown.UNSEEN_STAGES if unseen else Unknown.TOO_EARLY)
     slots, longest = min(capacity.least, capacity.max_tasks), max(each.longest for each in times.values())
     most = 1.3 * work / slots + longest * (1 + _UNSEEN_LENGTH * (tail / slots + min(tail, 3)))
-    return Bounds(least, most) if most <= _WIDEST * least else AtLeast(least, Unknown.TOO_EARLY)
+    return _range_if_useful(least, most, Unknown.TOO_EARLY)
+
+
+def _range_if_useful(least: float, most: float, why: Unknown) -> TimeLeft:
+    return Bounds(least, most) if most <= max(_WIDEST * least, _SOON_SECONDS) else AtLeast(least, why)
 
 
 def _are_few(unseen: int, tasks: int) -> bool:
