@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.actions.catalog.hold import END_HOLD, HOLD
-from dashboard.actions.catalog.pool_state import REMOVALS, unfinished_on
+from dashboard.actions.catalog.pool_state import REMOVALS
 from dashboard.actions.confirm import SETTLE_WITHIN, follow
-from dashboard.actions.models import Hold
+from dashboard.actions.models import Hold, unfinished_on
 from dashboard.actions.submit import read_only, submit_automatic
 from dashboard.base.isolation import run_each
 from dashboard.mirror.watch import poll_of

@@ -142,6 +142,12 @@ class Operation(ActionRequest, Leased):
         return reverse_cached(f"{kind.noun}-detail", **self.account.url_kwargs, **ids)
 
 
+def unfinished_on(pool: Pool, *actions: str) -> models.QuerySet[Operation]:
+    """Return the unfinished operations of these actions, on the pool or its nodes."""
+    on_it = Q(subject=pool.subject) | Q(subject__startswith=f"{pool.subject}/nodes/")
+    return Operation.objects.filter(on_it, account=pool.account_id, action__in=actions, due_at__isnull=False)
+
+
 class TaskResult(models.Model):
     """One task of a collection, and what became of it."""
 

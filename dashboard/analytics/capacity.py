@@ -2,18 +2,19 @@
 
 import math
 
-from django.db.models import Count, Sum
+from django.db.models import Count, F, Sum
 
 from dashboard.analytics.forecast import Capacity, Unknown
 from dashboard.mirror.models import STARTING_NODE_STATES, UNFINISHED_JOB, USABLE_NODE_STATES, Job, Pool
 
 _MAX_RIVALS = 200
+# A job that loses no more than this share of its slots still has about the same pace.
+_FEW_SLOTS = 0.1
 
 
 def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     """Return the job's slots, and the reason, if there is one, why its queue can count on none of them."""
-    limit = job.properties.get("maxParallelTasks")
-    max_tasks = limit if isinstance(limit, int) and limit > 0 else math.inf
+    max_tasks = _parallel_limit(job.properties.get("maxParallelTasks"))
     per_node = max(1, pool.task_slots_per_node) if pool else 1
     if not job.active_tasks:
         held = max(1, job.running_tasks) * per_node
@@ -31,7 +32,8 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     slots = usable * per_node
     rivals = job.account.jobs.filter(UNFINISHED_JOB, pool_key=job.pool_key).exclude(pk=job.pk)
     busy = rivals.exclude(running_tasks=0, active_tasks=0).filter(state="active").order_by("-running_tasks")
-    others = list(busy.values_list("priority", "running_tasks", "active_tasks", named=True)[:_MAX_RIVALS])
+    busy = busy.annotate(limit=F("properties__maxParallelTasks"))
+    others = list(busy.values_list("priority", "running_tasks", "active_tasks", "limit", named=True)[:_MAX_RIVALS])
     # Nodes tell how many slots are in use, but not by which job.
     running = job.running_tasks + sum(other.running_tasks for other in others)
     width = max(1, found["used"] / running) if running else 1
@@ -45,5 +47,12 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
         return capacity, Unknown.NO_NODES
     # Where slots stand free, what others have queued cannot be ready to take them.
     full = width * running > slots - per_node
-    outranked = full and any(other.priority > job.priority and other.active_tasks for other in others)
+    # Those of higher priority take each slot that frees, as far as their own limits let them.
+    ahead = [other for other in others if other.priority > job.priority]
+    claimed = sum(min(each.active_tasks, max(0, _parallel_limit(each.limit) - each.running_tasks)) for each in ahead)
+    outranked = full and claimed > _FEW_SLOTS * job.running_tasks
     return capacity, Unknown.BEHIND_OTHERS if least < 1 or outranked else None
+
+
+def _parallel_limit(max_parallel_tasks: object) -> float:
+    return max_parallel_tasks if isinstance(max_parallel_tasks, int) and max_parallel_tasks > 0 else math.inf

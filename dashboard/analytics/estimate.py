@@ -76,7 +76,8 @@ def expects_more(job: Job) -> Unknown | None:
     if job.finished or str(job.properties.get("onAllTasksComplete")).lower() == "terminatejob":
         return None
     engine = engine_of(job)
-    if engine in (Engine.TES, Engine.DATA_FACTORY):
+    # TES names a job after its pool, and deletes its tasks, whatever the pool is called.
+    if engine in (Engine.TES, Engine.DATA_FACTORY) or (job.key == job.pool_key and job.deleted_tasks):
         return Unknown.EVERLASTING
     return Unknown.MORE_TO_COME if engine else None
 

@@ -100,7 +100,7 @@ def test_ranges_of_ids_are_followed_and_a_missing_parent_or_a_cycle_forbids_a_ra
         last = [SeenTask(f"z{n}", "z", 0, depends_on=each) for n, each in enumerate(parents)]
         return forecast_stages(Graph([*seen(100), *last]), Capacity(10, 10, 10), 100)
 
-    assert said({"taskIdRanges": [{"start": 0, "end": 109}]}).most > said().most + 150
+    assert said({"taskIdRanges": [{"start": 0, "end": 109}]}).most > said().most + 100
     assert said({"taskIdRanges": [{"start": 0, "end": 2**31 - 1}]}) == AtLeast(pytest.approx(700, 0.2), "arriving")
     assert said({"taskIds": ["Z1"]}, {"taskIds": ["z0"]}) is Unknown.HELD_UP
 

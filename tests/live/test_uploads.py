@@ -277,9 +277,9 @@ def test_a_blob_that_may_be_another_runs_is_shown_with_a_warning_but_not_grouped
     expected = {
         "first": ("all", 30, "may be the log of task last", False),
         "last": ("all", 0, "", True),
-        "yesterday": ("old", 7200, "changed 2 h after this task ended", False),
-        "own": ("own", 7200, "changed 2 h after this task ended", True),
-        "nightly": ("nightly", 7200, "changed 2 h after this task ended", False),
+        "yesterday": ("old", 7500, "changed 2 h after this task ended", False),
+        "own": ("own", 7500, "changed 2 h after this task ended", True),
+        "nightly": ("nightly", 7500, "changed 2 h after this task ended", False),
     }
     for id, (path, ago, *_) in expected.items():
         fail(upload(container.with_sas(), path=path), id=id, ago=ago + 1)

@@ -42,7 +42,7 @@ def test_on_call_finds_and_cures_faults_in_a_few_steps(transactional_db, azure, 
     expect(page.get_by_role("heading", name="1 critical incident and 1 warning")).to_be_visible()
     first = page.locator(".incident").first
     expect(first).to_be_in_viewport(ratio=1)
-    expect(first).to_contain_text("Pool gpu stopped at 0 of 8 nodes because the account's quota of dedicated cores")
+    expect(first).to_contain_text("Pool gpu stopped at 0 of 8 nodes because it hit the account's quota of dedicated")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     # Replace the bad nodes: 2 steps.

@@ -105,6 +105,7 @@ def every_form(ids, admin, azure, account, new_account, monkeypatch):  # noqa: F
     typed = {
         "accounts/add/": new_account,
         "credentials/": {"secret": azure.secondary_key},
+        "prod/storage/": {"storage_accounts": "https://results.blob.core.windows.net"},
         "prod/remove/": {"name": "prod"},
         "people/add/": NEW_PERSON,
         r"\d/roles/": {"all": "operator"},

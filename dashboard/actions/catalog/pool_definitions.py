@@ -19,6 +19,7 @@ from dashboard.actions.catalog.lifecycle import (
 )
 from dashboard.actions.catalog.pool_state import saved_autoscale
 from dashboard.actions.editing import identity_references
+from dashboard.actions.fields import IMAGE
 from dashboard.actions.parameters import Values
 from dashboard.actions.retired import NO_IDENTITY
 from dashboard.actions.serializers.pools import (
@@ -33,8 +34,6 @@ from dashboard.actions.serializers.pools import (
 )
 from dashboard.base.words import count, listed
 from dashboard.mirror.models import Pool
-
-IMAGE = "virtualMachineConfiguration.imageReference"
 
 _ID = Input("id", "Id")
 _IMAGE = Input(IMAGE, "Image")

@@ -3,12 +3,11 @@
 from datetime import timedelta
 from functools import partial
 
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.actions.action import Action
-from dashboard.actions.models import Hold, Operation, State
+from dashboard.actions.models import Hold, Operation, State, unfinished_on
 from dashboard.actions.parameters import Values
 from dashboard.actions.serializers.pools import DEDICATED, SPOT
 from dashboard.base.crypto import decrypt
@@ -63,12 +62,6 @@ def is_suspended(pool: Pool) -> bool:
 
 def scales_itself(pool: Pool) -> bool:
     return pool.enable_auto_scale or is_suspended(pool)
-
-
-def unfinished_on(pool: Pool, *actions: str) -> QuerySet[Operation]:
-    """Return the unfinished operations of these actions, on the pool or its nodes."""
-    on_it = Q(subject=pool.subject) | Q(subject__startswith=f"{pool.subject}/nodes/")
-    return Operation.objects.filter(on_it, account=pool.account_id, action__in=actions, due_at__isnull=False)
 
 
 def resize_wait_reason(pool: Pool, operation: Operation) -> str | None:

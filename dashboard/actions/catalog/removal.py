@@ -30,12 +30,11 @@ from dashboard.actions.catalog.pool_state import (
     size,
     sizing_action,
     targets,
-    unfinished_on,
     unsteady,
 )
 from dashboard.actions.catalog.pools import about_hold, resize_failure
 from dashboard.actions.catalog.saved_formula import resuming_autoscale, suspend_autoscale, while_suspended
-from dashboard.actions.models import Hold, Operation, State
+from dashboard.actions.models import Hold, Operation, State, unfinished_on
 from dashboard.actions.parameters import RUNNING_TASKS, Many, Text, Values, fate_of_tasks, make_serializer
 from dashboard.actions.serializers.pools import DEDICATED, RESIZE_TIMEOUT, SPOT
 from dashboard.base.words import count

@@ -43,7 +43,9 @@ def nodes_to_blame(
     if ("tasks-failing", job.subject) in context.incidents:
         return []
     most = sorted(by_node.keys() - blamed, key=lambda name: (-by_node[name], name))[:_MAX_NODES]
-    if not explain([*blamed, *most]):
+    # A bad node fails task after task. One failure on each of several shows nothing, if the job has no more to run.
+    scattered = max(by_node.values(), default=0) == 1 and not (job.running_tasks or job.queued_tasks)
+    if scattered or not explain([*blamed, *most]):
         return []
     excused = context.once(judge, pool).excused
     nodes = pool.nodes.living().filter(key__in=[name.lower() for name in most if name not in excused])

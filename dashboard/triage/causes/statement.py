@@ -1,5 +1,7 @@
 """Finds where a program's output states why it failed."""
 
+import errno
+import os
 import re
 from dataclasses import dataclass, replace
 
@@ -23,6 +25,8 @@ _BEFORE_SOURCE = re.compile(r"Error in \S++ \(line \d")
 _UNDERLINE = re.compile(r"[\s|]*+[~^][~^\s]*+$")
 # These introduce an error that the next line states.
 _HEADING = re.compile(r"Error using \S++$|Msg \d++, Level|terminate called after|ERROR at line|[\w.]++\[\d++\]$")
+# Such as "Permission denied", which some programs put on the line below what they failed to do.
+_SYSTEM_ERRORS = frozenset(map(os.strerror, errno.errorcode))
 _FOLDED_AT = 70
 _MID_SENTENCE = re.compile(r".* [A-Za-z]++,?\n[a-z]++[,.]?(?: (?!.*: ).*+|$)")
 _POWERSHELL_ERROR = re.compile(r"\S++ : ")
@@ -96,7 +100,7 @@ def _joined(lines: list[Line]) -> list[Line]:
 def _goes_on(line: Line, following: Line) -> bool:
     if line.text.strip() == "Caused by:" or (line.loud and not line.message):
         return rank_of(following) > Rank.NOISE
-    if _HEADING.match(line.message):
+    if _HEADING.match(line.message) or (following.message in _SYSTEM_ERRORS and rank_of(line) >= Rank.VAGUE):
         return line.number + 1 == following.number
     if len(line.text) >= _FOLDED_AT and _MID_SENTENCE.fullmatch(f"{line.message[-20:]}\n{following.text}"):
         return rank_of(line) >= Rank.VAGUE and rank_of(following) > Rank.WRAPPER

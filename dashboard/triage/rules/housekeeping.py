@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from dashboard.accounts.models import Account
-from dashboard.actions.catalog.pool_definitions import IMAGE
+from dashboard.actions.fields import IMAGE
 from dashboard.base.words import count, day, listed
 from dashboard.mirror.models import Pool
 from dashboard.triage.context import RuleContext

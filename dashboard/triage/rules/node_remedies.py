@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from dashboard.actions.catalog.pool_state import unfinished_on
+from dashboard.actions.models import unfinished_on
 from dashboard.base.batches import grouped
 from dashboard.base.times import latest_of, parse_time
 from dashboard.base.words import count

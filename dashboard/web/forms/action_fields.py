@@ -12,7 +12,7 @@ from dashboard.access.roles import Access
 from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.accounts.models import Account
 from dashboard.actions.action import Action, Input
-from dashboard.actions.catalog.pool_definitions import IMAGE
+from dashboard.actions.fields import IMAGE
 from dashboard.actions.parameters import Duration, Id, Time, Values, flatten_errors
 from dashboard.base.times import parse_time
 from dashboard.base.words import day

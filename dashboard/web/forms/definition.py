@@ -11,10 +11,10 @@ from rest_framework.serializers import ValidationError
 from dashboard.accounts.budget import Share
 from dashboard.accounts.connect import connected
 from dashboard.actions.action import Action
-from dashboard.actions.catalog.pool_definitions import IMAGE
 from dashboard.actions.documents import read_json
 from dashboard.actions.editing import hide_secrets, restore_secrets
 from dashboard.actions.exports import Definition, is_export
+from dashboard.actions.fields import IMAGE
 from dashboard.actions.foreign import refuse_foreign
 from dashboard.actions.parameters import UNLIMITED, Values
 from dashboard.actions.targets import account_of

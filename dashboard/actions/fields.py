@@ -1,0 +1,3 @@
+"""Names of form fields that a remedy fills in. Triage imports them without loading the catalog."""
+
+IMAGE = "virtualMachineConfiguration.imageReference"
