@@ -73,7 +73,7 @@ def select_estimate_inputs(jobs: QuerySet[Job]) -> QuerySet[Job]:
 
 def expects_more(job: Job) -> Unknown | None:
     """Tell whether the job belongs to an engine that may add to it, and in which way."""
-    if job.finished or str(job.properties.get("onAllTasksComplete")).lower() == "terminatejob":
+    if job.finished or job.ends_with_its_tasks:
         return None
     engine = engine_of(job)
     # TES names a job after its pool, and deletes its tasks, whatever the pool is called.

@@ -107,3 +107,13 @@ def test_a_large_job_is_left_to_a_worker(azure, pool, catch_up, estimate, monkey
     azure.add_tasks("j1", 100, prefix="")
     catch_up(1)
     assert estimate() == "arriving"
+
+
+def test_a_job_of_higher_priority_that_is_at_its_parallel_limit_holds_nobody_up(azure, pool, catch_up, estimate):
+    azure.add_job("urgent", pool="p1", priority=100, maxParallelTasks=1)
+    azure.add_tasks("urgent", 50, seconds=600)
+    azure.add_job("j1", pool="p1")
+    azure.add_tasks("j1", 100, seconds=60)
+    catch_up(630)
+    least, most = estimate()
+    assert 0 < least < most

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from dashboard.quotas.limits import save_typed_quotas
@@ -36,6 +37,12 @@ def _busiest_job(run):
 
 def _new_tasks(**props):
     return lambda run, watch: run.task_props.update(props)
+
+
+def _change_queued(run, **script):
+    for task in run.tasks:
+        if task.state == "active":
+            task.definition.script = replace(task.definition.script, **script)
 
 
 def _lose_nodes(run):
@@ -109,6 +116,7 @@ def missing_pool(run, watch):
 def failed_preparation(run, watch):
     run.job_props["jobPreparationTask"] = {"id": "prepare", "commandLine": "/bin/sh -c 'exit 1'"}
     for job in _open_jobs(run):
+        job.props |= run.job_props
         job.fail_preparation(1, "mount error(13): Permission denied\n")
 
 
@@ -129,6 +137,12 @@ def bad_nodes(number):
 
 def failing_tasks(run, watch):
     run.outcome = lambda step: _NO_INDEX
+    _change_queued(run, outcome=_NO_INDEX)
+
+
+def hanging_tasks(run, watch):
+    run.task_props.update(seconds=math.inf)
+    _change_queued(run, seconds=math.inf)
 
 
 def hung_task(run, watch):
@@ -188,7 +202,7 @@ FAULTS = (
     Fault("Two bad nodes", "node-failing-tasks", bad_nodes(2)),
     Fault("Every task fails", "tasks-failing", failing_tasks),
     Fault("A task hangs", "tasks-stuck", hung_task, within=8 * HOUR),
-    Fault("Every new task hangs", "tasks-stuck", _new_tasks(seconds=math.inf), within=8 * HOUR),
+    Fault("Every task hangs", "tasks-stuck", hanging_tasks, within=8 * HOUR),
     Fault("Tasks are retried for ever", "tasks-stuck", endless_retries, also=("tasks-failing",)),
     Fault("The pool is shrunk to 0", "job-waiting", no_nodes),
     Fault("A scheduling error", "job-scheduling-failed", scheduling_error),

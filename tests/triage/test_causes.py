@@ -103,3 +103,12 @@ def test_lines_that_differ_only_in_ids_paths_and_numbers_are_alike(earlier, numb
     output = f"{earlier}\n.\nLoading\nOSError: Failed to read {path} at byte {number} (request {guid})"
     assert signature(output).pattern == signature("OSError: Failed to read /a at byte 1 (request 2)").pattern
     assert len(signature(earlier).line) <= MAX_LINE_LENGTH
+
+
+def test_a_system_error_on_the_next_line_belongs_to_the_error_above_it():
+    reset, denied = (
+        signature_of(Task(exit_code=1), f"Failed to open /mnt/a.mov\n{reason}\n")
+        for reason in ("Connection reset by peer", "Permission denied")
+    )
+    assert reset.line == "Failed to open /mnt/a.mov Connection reset by peer"
+    assert reset.pattern != denied.pattern

@@ -364,6 +364,10 @@ class Job(RetainedResource):
         return self.gone_at is not None or self.state in FINISHED_JOB_STATES
 
     @property
+    def ends_with_its_tasks(self) -> bool:
+        return str(self.properties.get("onAllTasksComplete")).lower() == "terminatejob"
+
+    @property
     def cut_short(self) -> bool:
         """Whether it was deleted before it was seen to end. Its tasks may have got further than they were seen to."""
         return self.gone_at is not None and self.end_time is None

@@ -27,15 +27,17 @@ def nodes_to_blame(
     It is undecided, for a few minutes, while the failures are all on a few nodes and the others have yet to show
     whether they do better.
     """
-    pool = context.pools.get(job.pool_key)
-    if pool is None:
-        return []
 
     def explain(names: list[str]) -> bool:
         theirs = sum(by_node[name] for name in names)
         return theirs > failed / 2 and failed - theirs < max(MIN_FAILURES, _FEW * (finished - theirs))
 
-    keys = {name: (NODE_RULE, Node(pool=pool, name=name).subject) for name in by_node}
+    pool = context.pools.get(job.pool_key)
+    keys = {name: (NODE_RULE, Node(pool=pool or Pool(name=job.pool_name), name=name).subject) for name in by_node}
+    if pool is None:
+        # A client may delete its pool at the end of a run.
+        cited = [name for name in by_node if (job.pool_key, name) in context.once(blamed_lately)]
+        return [keys[name] for name in cited] if explain(cited) else []
     blamed = [name for name, key in keys.items() if key in context.open_keys]
     blamed += _blamed_before(context, job, pool, {name: n for name, n in by_node.items() if name not in blamed})
     if explain(blamed):

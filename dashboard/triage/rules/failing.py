@@ -141,6 +141,9 @@ def _too_many(job: Job, seen: Outcomes, failed: int, passed: int, is_open: bool)
         return True
     if job.finished and (job.gone_at or job.terminate_reason.lower() != "alltaskscomplete"):
         return False
+    # When Nextflow gives up a run, it terminates the tasks of every step and then lets their jobs end.
+    if engine_of(job) is Engine.NEXTFLOW and (job.finished or job.ends_with_its_tasks):
+        failed = own
     return failed >= max(MIN_FAILURES, (FAILING_TO_STAY if is_open else FAILING_TO_OPEN) * (failed + passed))
 
 

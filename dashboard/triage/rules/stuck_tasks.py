@@ -106,6 +106,7 @@ def _slow(context: RuleContext, job: Job) -> Verdict:
             *_places(tasks),
         ],
         remedies=[link_to("See the log", tasks[0].get_absolute_url()), *remedies],
+        signature=("slow", job.pool_key) if sure else (),
     )
 
 

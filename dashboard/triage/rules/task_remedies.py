@@ -65,8 +65,7 @@ def _harm_of_failing(job: Job, tasks: list[Task]) -> str:
         client = engine or "the job's client"
         return f"If you terminate {them}, {client} sees a failure and may end its run. It would not see a rerun."
     ends_on_failure = str(job.properties.get("onTaskFailure")).lower() == "performexitoptionsjobaction"
-    ends_when_done = str(job.properties.get("onAllTasksComplete")).lower() == "terminatejob"
-    if ends_on_failure or (ends_when_done and not job.queued_tasks):
+    if ends_on_failure or (job.ends_with_its_tasks and not job.queued_tasks):
         return f"If you terminate {them}, the job may end, and then nothing can be rerun."
     if job.listed_tasks == len(tasks):
         return f"The job has no other task, so if you terminate {them}, its client may take the job to have failed."

@@ -121,5 +121,6 @@ def tasks_blocked(context: RuleContext, job: Job) -> Verdict:
         ],
         evidence=sample_evidence(context.account, TASK, parents, found.failed_since) if found.failed_since else (),
         remedies=remedies,
+        signature=() if found.failed else (job.pool_key, found.missing[0].name.lower()),
         **job_impact(job, blocked),
     )
