@@ -94,6 +94,16 @@ def test_the_first_sync_counts_hours_of_deleted_tasks(azure, account, workers, a
     assert "are inferred from the nodes" in pages_as("viewer").get(job.get_absolute_url()).text
 
 
+def test_the_first_sync_gives_no_successes_to_a_step_that_awaits_its_turn(azure, account, workers):
+    plan = [Step(f"s{n}", "AB"[n % 2], 100) for n in range(40)]
+    run = Nextflow(azure, plan, pool=azure.add_pool("p1", 2))
+    workers.clock.shift(650)
+
+    assert sync_account(account, threads=1) == []
+
+    assert [tally(job) for job in account.jobs.order_by("key")] == [(run.results["success"], 0, 0, 20), (0, 0, 0, 20)]
+
+
 @pytest.mark.embedded_only
 def test_queued_tasks_that_a_person_deletes_were_cancelled(azure, account, sync, workers):
     azure.add_pool("p1", 1, ago=600)

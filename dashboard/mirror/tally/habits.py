@@ -1,6 +1,6 @@
 """Tells which jobs' clients delete which tasks, and so which jobs can have run tasks that were never seen."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,8 @@ _DELETED_BY = {Engine.NEXTFLOW: (SUCCESS,), Engine.TES: RESULTS}
 TIME_TO_DELETE = timedelta(minutes=5)
 # The rows of a larger job are not searched for gaps.
 MAX_TASKS_SEARCHED = 100_000
+# The weight of a job that seems not to have started. It is not 0, since no other job may fit.
+_UNLIKELY = 0.001
 
 
 def listed(job: Job, result: str) -> int:
@@ -70,16 +72,29 @@ def may_hide_tasks(counted: int, jobs: Sequence[Job]) -> bool:
 class Past:
     """Judges which of a pool's jobs ran tasks that were deleted while nobody was watching."""
 
-    def __init__(self, pool: Pool, jobs: Sequence[Job], now: datetime) -> None:
-        self.pool, self.jobs, self.now = pool, jobs, now
+    def __init__(self, pool: Pool, jobs: Sequence[Job], now: datetime, named: Collection[str]) -> None:
+        """`named` has the keys of the jobs among the nodes' recent tasks."""
+        self.pool, self.jobs, self.now, self.named = pool, jobs, now, named
 
     def weights(self, result: str, after: datetime, before: datetime) -> dict[int, float]:
         """Weigh the jobs that may have run a node's unexplained tasks between two times."""
         return {
-            job.pk: part * (1 + min(job.failed_tasks + job.running_tasks + job.active_tasks, 20))
+            job.pk: part * self._size(job)
             for job in self.jobs
             if (part := part_open(job, after, before)) and (deletes(job, result) or self._suspect(job, result, part))
         }
+
+    def _size(self, job: Job) -> float:
+        if self._awaits_its_turn(job):
+            return _UNLIKELY
+        return 1 + min(job.failed_tasks + job.running_tasks + job.active_tasks, 20)
+
+    def _awaits_its_turn(self, job: Job) -> bool:
+        """Tell whether the tasks that came with the job are still queued, and nothing shows that any has run."""
+        rows = self._rows.get(job.pk)
+        if not rows or rows["first_start"] or job.completed_tasks or job.key in self.named:
+            return False
+        return self._since(job.creation_time) - self._since(rows["first_added"]) < 60
 
     def _suspect(self, job: Job, result: str, part: float) -> bool:
         """Tell a client that deletes from one that came after a job which was deleted whole."""
@@ -114,6 +129,7 @@ class Past:
             row["job"]: row
             for row in figures.annotate(
                 seconds=Sum("run_seconds", default=0),
+                first_added=Min("creation_time"),
                 first_start=Min("start_time"),
                 last_end=Max("end_time"),
                 oldest_running=Min("start_time", filter=Q(state="running")),

@@ -114,7 +114,8 @@ class Settlement:
 
     @cached_property
     def _past(self) -> Past:
-        return Past(self.pool, list(self._living.values()), self.reading.at)
+        named = {job for node in self.reading.nodes.values() for job, _, _ in node.recent}
+        return Past(self.pool, list(self._living.values()), self.reading.at, named)
 
     @cached_property
     def _rates(self) -> dict[int, float]:
