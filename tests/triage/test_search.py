@@ -217,6 +217,8 @@ def test_a_bad_search_is_refused(account, api_as, pages_as):
         ("no space", "Errno 5 in namespace", None),
         ("错误", "发生错误了", "发生错误了"),
         ('say "half', 'they say "half\n\n', 'they say "half'),
+        ("“no such file”", "No such file\nfile: no such", "No such file"),
+        ("can\u2019t open 'a.csv'", "can't open \u2018a.csv\u2019", "can't open \u2018a.csv\u2019"),
         ("start…end", "start of it and its end", "start of it and its end"),
     ],
 )

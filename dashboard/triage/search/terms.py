@@ -6,7 +6,10 @@ MAX_SEARCH_LENGTH = 500
 MAX_LINE_SHOWN = 400
 MAX_WORDS_SUGGESTED = 10
 
-_TERM = re.compile(r'"([^"]*+)"|(\S++)')
+# Phones and chat programs curl the quotes that people type.
+_TERM = re.compile(r'["“„]([^"“”]*+)["“”]|(\S++)')
+_APOSTROPHES = "'\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}"
+_APOSTROPHE = re.compile(f"[{_APOSTROPHES}]")
 _PUNCTUATION = "()[]{}<>,.:;!?"
 _PLAIN_WORD = re.compile(r"[^\W\d_]{3,}+(?:[._-][^\W\d_]++)*+|[45]\d\d")
 _FILE_NAME = re.compile(r"\.[a-z]{1,7}\Z")
@@ -21,7 +24,8 @@ class Terms:
     def __init__(self, text: str) -> None:
         # A long line is shown with an ellipsis, and may be pasted back.
         phrases = [(quoted or bare).split() for quoted, bare in _TERM.findall(text.lower().replace("…", " "))]
-        self.words = sorted({word for phrase in phrases for word in phrase}, key=len, reverse=True)
+        parts = {part for phrase in phrases for word in phrase for part in _APOSTROPHE.split(word) if part}
+        self.words = sorted(parts, key=len, reverse=True)
         self.patterns = [_pattern(phrase) for phrase in phrases if phrase]
         self._unescaped = [word for word in self.words if word.isascii() and word.isalnum()]
 
@@ -68,7 +72,7 @@ class Terms:
 
 
 def _pattern(phrase: list[str]) -> re.Pattern[str]:
-    text = r"\s++".join(map(re.escape, phrase))
+    text = _APOSTROPHE.sub(_APOSTROPHE.pattern, r"\s++".join(map(re.escape, phrase)))
     if len(text) < 3 and text.isascii() and text.isalpha():
         return re.compile(rf"\b{text}\b", re.IGNORECASE)
     before, after = r"(?<!\d)" * phrase[0][0].isdigit(), r"(?!\d)" * phrase[-1][-1].isdigit()
