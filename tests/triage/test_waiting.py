@@ -95,3 +95,14 @@ def test_before_the_first_pass_it_says_what_it_has_not_checked(azure, account, s
     assert answer["reason"] == "empty"
     verdicts = {check["topic"]: check["verdict"] for check in answer["checks"]}
     assert (verdicts["Job"], verdicts["Task size"], verdicts["Pool size"]) == ("clear", "unchecked", "cause")
+
+
+def test_two_reasons_that_each_explain_a_part_are_both_given(azure, account, triage):
+    azure.add_pool("p1", 2)
+    azure.add_job("j1", ago=HOUR)
+    azure.add_tasks("j1", 1, ago=HOUR, requiredSlots=4)
+    azure.add_tasks("j1", 1, ago=HOUR, dependsOn={"taskIds": ["missing"]})
+    triage(several=True)
+    said = why_waiting(account.jobs.get()).sentence
+    assert "4 slots" in said
+    assert "depends on task missing" in said

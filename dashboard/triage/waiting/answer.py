@@ -90,7 +90,8 @@ class WaitingReason:
         if self.cause is None:
             factor = next((check for check in self.checks if check.reason), None)
             if factor:
-                return f"{waiting}, which is explained only in part: {factor.found}."
+                others = [check.found for check in self.checks if check is not factor and self._adds(check)]
+                return f"{waiting}, which is explained only in part: {'. Also, '.join([factor.found, *others])}."
             return f"{waiting}, and nothing that Batchdeck checked explains why."
         also = f", while {self.shortage.found}" if self.shortage else ""
         return f"{waiting} because {self.cause.found}{also}.{self.besides(self.reason)}"
