@@ -20,7 +20,10 @@ _PARAMETERS = "This holds only the parameters of a template. Give the definition
 
 
 def refuse_foreign(document: Any) -> None:
-    """Raise ValidationError if the document is written for another tool."""
+    """Raise ValidationError if the document, or the first item of a listing, is written for another tool."""
+    items = document.get("value") if isinstance(document, dict) else document
+    if isinstance(items, list) and items:
+        document = items[0]
     if isinstance(document, dict) and (message := _recognised({key.lower(): part for key, part in document.items()})):
         raise ValidationError({"non_field_errors": [message]})
 

@@ -210,6 +210,7 @@ ARM_POOL = {"type": "Microsoft.Batch/batchAccounts/pools", "name": "a/p", "prope
         ("pool", REPORTED | POOL | {"identity": {"type": "UserAssigned"}}, "only Azure Resource Manager can give it"),
         ("pool", REPORTED | POOL | {"resourceTags": {"a": "b"}}, "no longer takes it. Use metadata."),
         ("pool", ARM_POOL, "This is Azure Resource Manager's JSON"),
+        ("pool", {"value": [ARM_POOL, ARM_POOL]}, "This is Azure Resource Manager's JSON"),
         ("pool.edit", {"properties": {"startTask": {}}}, "This is Azure Resource Manager's JSON"),
         ("pool", {"name": "p", "scaleSettings": {"fixedScale": {}}}, "This is Azure Resource Manager's JSON"),
         ("pool", {"contentVersion": "1.0.0.0", "resources": [ARM_POOL]}, "Azure Resource Manager template"),
