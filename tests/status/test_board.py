@@ -43,6 +43,10 @@ def test_it_says_how_far_along_and_when(running, share):
     assert "Updated just now" in text
 
 
+def test_a_distant_deadline_reads_well(running, share):
+    assert "Needed by Fri 5 Mar at 12:00" in read(share(jobs=["nightly-1"], needed_by="2027-03-05T12:00Z"))
+
+
 @pytest.mark.parametrize(
     ("needed_by", "verdict"),
     [

@@ -34,7 +34,8 @@ def new_status_page_url(job: Job) -> str:
 
 @register.filter
 def day_and_time(time: datetime) -> SafeString:
-    return time_tag(time, f"{_day(time)} at {timezone.localtime(time):%H:%M}")
+    """It has no "on", since it follows words such as "needed by" and "not before"."""
+    return time_tag(time, f"{_day(time).removeprefix('on ')} at {timezone.localtime(time):%H:%M}")
 
 
 @register.filter
