@@ -16,7 +16,7 @@ _KNOWN = {
     135: Explanation("a bus error", "Check for a full disk or too little shared memory."),
     136: Explanation("an arithmetic error", _CRASH),
     137: Explanation(
-        "usually a kill for lack of memory",
+        "usually a kill when out of memory",
         "Give each task more memory: more slots per task, fewer slots per node, or a larger VM size.",
     ),
     139: Explanation("a segmentation fault", _CRASH),

@@ -51,7 +51,7 @@ def test_when_every_node_fails_alike_it_is_the_job(azure, triage, later):
 
     assert incident.summary == (
         "15 of the last 20 tasks of job j1 failed (75%), in 2 ways: "
-        "most often exit code 137, usually a kill for lack of memory."
+        "most often exit code 137, usually a kill when out of memory."
     )
     for task in azure.jobs["j1"].tasks.all():
         if task.result == "failure":

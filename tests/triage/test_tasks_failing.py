@@ -23,6 +23,21 @@ def test_a_few_failures_among_deleted_successes_are_quiet(azure, triage, later, 
     assert run.results["failure"] >= 10
 
 
+@pytest.mark.parametrize(("every", "alerts"), [(1, True), (8, False)])
+def test_a_first_sync_does_not_credit_a_failing_step_with_its_siblings_successes(azure, triage, later, every, alerts):
+    first = [Step(f"a{n}", "A", 30) for n in range(200)]
+    second = [Step(f"b{n}", "B", 30, ("a199",), 2 * n, fails=n % every == 0) for n in range(40)]
+    third = [Step(f"c{n}", "C", 120, ("a199",), 10 * n) for n in range(30)]
+    run = Nextflow(azure, [*first, *second, *third], pool=azure.add_pool("p1", 2, slots=4))
+    later(26 * MINUTE)
+
+    found = triage()
+
+    assert run.results["failure"] == 40 // every
+    assert (RULE in found) is alerts
+    assert not alerts or found[RULE].summary.startswith("All 40 tasks")
+
+
 def test_kept_failures_prove_nothing_once_their_nodes_have_left(azure, triage, later):
     pool = azure.add_pool("p1", 1)
     Nextflow(azure, steps(60, 5, lambda n: n % 10 == 0), pool=pool)

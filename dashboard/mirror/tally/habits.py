@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db.models import F, Max, Min, Q, Sum
+from django.db.models import Count, F, Max, Min, Q, Sum
 
 from dashboard.mirror.engines import Engine, engine_of
 from dashboard.mirror.models import Job, Pool, Task
+from dashboard.mirror.recent_tasks import node_descriptions, recent_tasks
 from dashboard.mirror.tally.books import FAILURE, RESULTS, SUCCESS
 
 _DELETED_BY = {Engine.NEXTFLOW: (SUCCESS,), Engine.TES: RESULTS}
@@ -18,6 +19,7 @@ TIME_TO_DELETE = timedelta(minutes=5)
 MAX_TASKS_SEARCHED = 100_000
 # The weight of a job that seems not to have started. It is not 0, since no other job may fit.
 _UNLIKELY = 0.001
+_WAVES, _MUCH_OF_THE_POOL = 3, 0.3
 
 
 def listed(job: Job, result: str) -> int:
@@ -79,10 +81,24 @@ class Past:
     def weights(self, result: str, after: datetime, before: datetime) -> dict[int, float]:
         """Weigh the jobs that may have run a node's unexplained tasks between two times."""
         return {
-            job.pk: part * self._size(job)
+            job.pk: part * (_UNLIKELY if result == SUCCESS and self.fails_throughout(job) else self._size(job))
             for job in self.jobs
             if (part := part_open(job, after, before)) and (deletes(job, result) or self._suspect(job, result, part))
         }
+
+    def fails_throughout(self, job: Job) -> bool:
+        """Tell whether its kept failures, in several waves, took so much of the pool that few tasks can have passed."""
+        rows = self._rows.get(job.pk)
+        if not rows or rows["first_success"] or not rows["failed_slot_seconds"] or job.key in self._seen_passing:
+            return False
+        span = self._since(job.creation_time) - (0 if job.running_tasks else self._since(rows["last_end"]))
+        slots = max(self.pool.max_running_tasks, rows["nodes"] * self.pool.task_slots_per_node)
+        waves = span / max(1, rows["seconds"] / max(1, job.listed_failed_tasks))
+        return bool(waves >= _WAVES and rows["failed_slot_seconds"] >= _MUCH_OF_THE_POOL * span * slots)
+
+    @cached_property
+    def _seen_passing(self) -> set[str]:
+        return {task.job_key for task in recent_tasks(node_descriptions(self.pool.pk)) if task.succeeded}
 
     def _size(self, job: Job) -> float:
         if self._awaits_its_turn(job):
@@ -129,6 +145,8 @@ class Past:
             row["job"]: row
             for row in figures.annotate(
                 seconds=Sum("run_seconds", default=0),
+                failed_slot_seconds=Sum(F("run_seconds") * F("required_slots"), filter=Q(result=FAILURE)),
+                nodes=Count("node_name", distinct=True),
                 first_added=Min("creation_time"),
                 first_start=Min("start_time"),
                 last_end=Max("end_time"),

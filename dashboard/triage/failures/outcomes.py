@@ -6,11 +6,12 @@ from datetime import datetime
 
 import msgspec
 from django.db.models import Max, Sum
+from django.utils import timezone
 
 from dashboard.mirror.models import Job, Node, UnseenEnds
 from dashboard.mirror.tally.books import FAILURE, SUCCESS
 from dashboard.mirror.tally.ends import Ends, latest_ends
-from dashboard.mirror.tally.habits import deletes
+from dashboard.mirror.tally.habits import Past, deletes
 
 # A job is judged by this many of its latest tasks, or by all that ended while nobody watched, up to a limit.
 LATEST, MAX_UNWATCHED = 200, 5000
@@ -56,7 +57,7 @@ def history(job: Job, after: datetime, until: datetime | None = None) -> History
     if watched_from := max(filter(None, (*unwatched, maybe_until)), default=None):
         watched = [each for each in ends if each.at > watched_from]
         whole = _counted(job, [_within(each, after) for each in latest_ends(job, after, until, MAX_UNWATCHED)])
-        whole.maybe_succeeded = maybe
+        whole.maybe_succeeded = 0 if maybe and _fails_throughout(job) else maybe
         return History(_counted(job, _latest(watched)), whole)
     return History(_counted(job, _latest(ends)))
 
@@ -87,6 +88,11 @@ def _guessed_for_others(job: Job, after: datetime) -> tuple[int, datetime | None
     guessed = guessed.filter(before__gt=max(after, job.creation_time or after))
     found = guessed.aggregate(ends=Sum("tasks", default=0), until=Max("before"))
     return found["ends"], found["until"]
+
+
+def _fails_throughout(job: Job) -> bool:
+    pool = job.account.pools.living().filter(key=job.pool_key).first()
+    return pool is not None and Past(pool, [job], timezone.now(), ()).fails_throughout(job)
 
 
 def _counted(job: Job, ends: Sequence[Ends]) -> Outcomes:

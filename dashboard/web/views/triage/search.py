@@ -68,7 +68,7 @@ _PAGE = ListPage(
     template=_TEMPLATE,
     columns=[
         Column("Cause", _cause, css="lead found-cell"),
-        Column("Where", _where),
+        Column("Where", _where, css="found-in"),
         Column[Match]("Failures", lambda match: number(match.count), "-count", "num"),
         Column[Match]("First", lambda match: ago(match.first_at), "first_at", "num"),
         Column[Match]("Last", lambda match: ago(match.last_at), "-last_at", "num"),
