@@ -1,8 +1,9 @@
 """How many of its pool's slots a job has, and how many it may come to have."""
 
 import math
+from typing import NamedTuple
 
-from django.db.models import Count, F, Sum
+from django.db.models import Count, Sum
 
 from dashboard.analytics.forecast import Capacity, Unknown
 from dashboard.mirror.models import STARTING_NODE_STATES, UNFINISHED_JOB, USABLE_NODE_STATES, Job, Pool
@@ -10,6 +11,13 @@ from dashboard.mirror.models import STARTING_NODE_STATES, UNFINISHED_JOB, USABLE
 _MAX_RIVALS = 200
 # A job that loses no more than this share of its slots still has about the same pace.
 _FEW_SLOTS = 0.1
+
+
+class _Rival(NamedTuple):
+    priority: int
+    running_tasks: int
+    active_tasks: int
+    limit: float
 
 
 def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
@@ -32,8 +40,8 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     slots = usable * per_node
     rivals = job.account.jobs.filter(UNFINISHED_JOB, pool_key=job.pool_key).exclude(pk=job.pk)
     busy = rivals.exclude(running_tasks=0, active_tasks=0).filter(state="active").order_by("-running_tasks")
-    busy = busy.annotate(limit=F("properties__maxParallelTasks"))
-    others = list(busy.values_list("priority", "running_tasks", "active_tasks", "limit", named=True)[:_MAX_RIVALS])
+    columns = ("priority", "running_tasks", "active_tasks", "properties__maxParallelTasks")
+    others = [_Rival(*row[:3], _parallel_limit(row[3])) for row in busy.values_list(*columns)[:_MAX_RIVALS]]
     # Nodes tell how many slots are in use, but not by which job.
     running = job.running_tasks + sum(other.running_tasks for other in others)
     width = max(1, found["used"] / running) if running else 1
@@ -49,7 +57,7 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     full = width * running > slots - per_node
     # Those of higher priority take each slot that frees, as far as their own limits let them.
     ahead = [other for other in others if other.priority > job.priority]
-    claimed = sum(min(each.active_tasks, max(0, _parallel_limit(each.limit) - each.running_tasks)) for each in ahead)
+    claimed = sum(min(each.active_tasks, max(0, each.limit - each.running_tasks)) for each in ahead)
     outranked = full and claimed > _FEW_SLOTS * job.running_tasks
     return capacity, Unknown.BEHIND_OTHERS if least < 1 or outranked else None
 
