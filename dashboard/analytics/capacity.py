@@ -41,7 +41,8 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     rivals = job.account.jobs.filter(UNFINISHED_JOB, pool_key=job.pool_key).exclude(pk=job.pk)
     busy = rivals.exclude(running_tasks=0, active_tasks=0).filter(state="active").order_by("-running_tasks")
     columns = ("priority", "running_tasks", "active_tasks", "properties__maxParallelTasks")
-    others = [_Rival(*row[:3], _parallel_limit(row[3])) for row in busy.values_list(*columns)[:_MAX_RIVALS]]
+    rows = busy.values_list(*columns)[:_MAX_RIVALS]
+    others = [_Rival(priority, running, queued, _parallel_limit(limit)) for priority, running, queued, limit in rows]
     # Nodes tell how many slots are in use, but not by which job.
     running = job.running_tasks + sum(other.running_tasks for other in others)
     width = max(1, found["used"] / running) if running else 1
