@@ -23,6 +23,8 @@ from django.db.models import Q, QuerySet
 from dashboard.base.words import listed
 
 MAX_PAGE_SIZE = 1000
+# Well within SQLite's limit on a query's parameters.
+_MAX_MERGED = 10_000
 
 Row = TypeVar("Row")
 Row_co = TypeVar("Row_co", covariant=True)
@@ -51,6 +53,8 @@ class Sort:
     column: str
     descending: bool = False
     tie_breaker: str = "pk"
+    # Divides the rows into groups, such as accounts, where an index has the order only within each.
+    merging: tuple[Q, ...] = ()
 
     @classmethod
     def named(cls, ordering: str, orderings: Collection[str]) -> "Sort":
@@ -114,11 +118,23 @@ def _offset(cursor: str | None) -> int:
 def _page_by_keyset(rows: QuerySet[Any, Row], sort: Sort, size: int, cursor: str | None) -> Page[Row]:
     found: list[Row] = []
     for part in _parts_after(rows, sort, _decode(cursor, sort)):
-        found += part[: size + 1 - len(found)]
+        found += _first(part, size + 1 - len(found), sort.merging)
         if len(found) > size:
             last = [getattr(found[size - 1], column) for column in sort.columns]
             return Page(found[:size], base64.urlsafe_b64encode(msgspec.json.encode(last)).decode())
     return Page(found, None)
+
+
+def _first(rows: QuerySet[Any, Row], number: int, groups: tuple[Q, ...]) -> list[Row]:
+    """Take the first rows. With groups, only the first of each are sorted, by the database for its collation's sake."""
+    if len(groups) < 2:
+        return list(rows[:number])
+    pks: list[Any] = []
+    for group in groups:
+        pks += rows.filter(group).values_list("pk", flat=True)[:number]
+        if len(pks) > _MAX_MERGED:
+            pks = list(rows.filter(pk__in=pks).values_list("pk", flat=True)[:number])
+    return list(rows.filter(pk__in=pks)[:number])
 
 
 def _decode(cursor: str | None, sort: Sort) -> dict[str, Any] | None:

@@ -3,6 +3,8 @@
 import re
 from enum import StrEnum
 
+from django.db.models import F, Q
+
 from dashboard.mirror.models import Job
 
 
@@ -20,6 +22,10 @@ _JOB_IDS = {
 }
 # TES names a job after its pool, whose id ends in a hash and eight random characters. Not every version prefixes it.
 _TES_POOL_ID = re.compile(r"^tes-|-[0-9a-z]{32}-[0-9a-z]{8}$")
+# The jobs of Data Factory and TES, which hold unrelated work and never end.
+EVERLASTING_JOB = Q(key__startswith=_JOB_IDS[Engine.DATA_FACTORY].pattern) | Q(
+    key=F("pool_key"), key__regex=_TES_POOL_ID.pattern
+)
 
 
 def engine_of(job: Job) -> Engine | None:

@@ -1,5 +1,6 @@
 """The filter sets of pools, nodes, jobs, tasks and schedules."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import django_filters as filters
@@ -7,8 +8,12 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
+from dashboard.access.roles import Access
 from dashboard.base.filters import AnyOf, BaseFilterSet
+from dashboard.base.paging import Sort
+from dashboard.mirror.activity import with_activity
 from dashboard.mirror.models import (
+    FAULTY_JOB,
     FINISHED_JOB_STATES,
     LIVING,
     OPEN_JOB,
@@ -52,7 +57,7 @@ class ResourceFilterSet(BaseFilterSet):
     default_ordering = "id"
 
     def filter_queryset(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        kept: QuerySet[Any] = super().filter_queryset(rows)
+        kept: QuerySet[Any] = super().filter_queryset(with_activity(rows))
         deleted = self.form.cleaned_data.get("deleted")
         return kept if deleted == "include" else kept.filter(gone_at__isnull=deleted != "only")
 
@@ -65,6 +70,7 @@ _COMMON: dict[str, str | tuple[str, str]] = {
 
 
 class PoolFilterSet(ResourceFilterSet):
+    activity = AnyOf(help_text="Such as `running`, `waiting`, `idle` or `empty`, or several separated by commas.")
     allocation_state = AnyOf()
     vm_size = AnyOf()
     enable_auto_scale = ConditionFilter(Q(enable_auto_scale=True))
@@ -98,6 +104,7 @@ class NodeFilterSet(ResourceFilterSet):
 
 class JobFilterSet(ResourceFilterSet):
     state = AnyOf(field_name="unindexed_state", help_text="One state, or several separated by commas.")
+    activity = AnyOf(help_text="Such as `running`, `waiting`, `idle` or `failed`, or several separated by commas.")
     pool_id = AnyOf(field_name="pool_key")
     schedule_id = filters.CharFilter(method=lambda rows, name, text: rows.of_schedule(text))
     finished = ConditionFilter(Q(unindexed_state__in=FINISHED_JOB_STATES))
@@ -121,9 +128,13 @@ class JobFilterSet(ResourceFilterSet):
         asked, kept = self.form.cleaned_data, super().filter_queryset(rows.alias(unindexed_state=Lower("state")))
         if asked["deleted"]:
             return kept
+        activities = set(AnyOf.values(asked["activity"])) if asked["activity"] else set()
         not_completed = asked["state"] and "completed" not in asked["state"].lower()
+        not_completed = not_completed or (activities and activities.isdisjoint(("completed", "failed")))
         if not_completed or asked["has_queued"] is True or asked["finished"] is False:
             return kept.filter(OPEN_JOB)
+        if activities == {"failed"}:
+            return kept.filter(FAULTY_JOB)
         return kept.filter(unsettled=True) if asked["has_running"] is True else kept
 
 
@@ -159,3 +170,30 @@ FILTERSETS: dict[type[Resource], type[ResourceFilterSet]] = {
     Task: TaskFilterSet,
     Schedule: ScheduleFilterSet,
 }
+
+
+class AcrossAccounts(ResourceFilterSet):
+    """Filters the resources of every account that a person may see. It takes their access in place of rows."""
+
+    account = filters.CharFilter(method=lambda rows, name, value: rows, help_text="An account's name.")
+
+    kind: ClassVar[type[Pool] | type[Job]]
+
+    def __init__(self, data: Any, access: Access) -> None:
+        name = data.get("account", "").strip().lower()
+        self.accounts = [account for account in access.accounts if name in ("", account.name.lower())]
+        rows = self.kind.objects.visible_to(access).filter(account__in=self.accounts)
+        super().__init__(data, rows.for_list().prefetch_related("account"))
+
+    @property
+    def sort(self) -> Sort | None:
+        sort = super().sort
+        return sort and replace(sort, merging=tuple(Q(account=account) for account in self.accounts))
+
+
+class AllPoolsFilterSet(AcrossAccounts, PoolFilterSet):
+    kind = Pool
+
+
+class AllJobsFilterSet(AcrossAccounts, JobFilterSet):
+    kind = Job

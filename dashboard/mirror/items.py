@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from dashboard.mirror.activity import activity_of
 from dashboard.mirror.models import DescribedResource, Job, Node, Pool, Resource, Schedule, Task
 from dashboard.mirror.models.sources import snake_case, sources
 
@@ -53,6 +54,8 @@ def item(row: Resource, synced_at: datetime | None, *, operator: bool) -> dict[s
     for name, attribute in FIELDS[type(row)].items():
         value = getattr(row, attribute)
         shown[name] = snake_cased(value, name) if isinstance(value, dict | list) else None if value == "" else value
+    if isinstance(row, Pool | Job):
+        shown["activity"] = activity_of(row)
     shown["synced_at"] = max(row.changed_at, synced_at or row.changed_at)
     return shown
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from dashboard.mirror.models import Pool, Resource, Task
+from dashboard.mirror.activity import activity_of
+from dashboard.mirror.models import Job, Pool, Resource, Task
 
 
 class Status(NamedTuple):
@@ -46,11 +47,19 @@ TASK_STATES = {
     "completed": Status("Completed", "quiet"),
 }
 ALLOCATION_STATES = {
-    "steady": Status("Steady", "ok"),
     "resizing": Status("Resizing", "wait"),
     "stopping": Status("Stopping resize", "wait"),
 }
-_BY_NOUN = {"node": NODE_STATES, "job": JOB_STATES, "schedule": JOB_STATES, "task": TASK_STATES, "pool": JOB_STATES}
+JOB_ACTIVITIES = JOB_STATES | {
+    "running": Status("Running", "busy"),
+    "waiting": Status("Waiting", "wait"),
+    "idle": Status("Idle", "quiet"),
+    "failed": Status("Failed", "bad"),
+    "unknown": Status("Not known", "quiet"),
+}
+# Idle nodes are paid for.
+POOL_ACTIVITIES = JOB_ACTIVITIES | {"idle": Status("Idle", "wait"), "empty": Status("Empty", "quiet")}
+_BY_NOUN = {"node": NODE_STATES, "schedule": JOB_STATES, "task": TASK_STATES, "pool": JOB_STATES}
 
 
 def named(state: str, states: dict[str, Status]) -> Status:
@@ -69,7 +78,11 @@ def status_of(row: Resource) -> Status:
         if row.job.gone_at:
             return Status(f"Last seen {named(row.state, TASK_STATES).label.lower()}", "quiet")
     if isinstance(row, Pool) and row.state != "deleting":
-        if row.troubled and row.allocation_state == "steady":
+        if row.allocation_state != "steady":
+            return named(row.allocation_state, ALLOCATION_STATES)
+        if row.troubled:
             return Status("Formula failing" if row.auto_scale_error else "Resize failed", "bad")
-        return named(row.allocation_state, ALLOCATION_STATES)
+        return named(activity_of(row), POOL_ACTIVITIES)
+    if isinstance(row, Job):
+        return named(activity_of(row), JOB_ACTIVITIES)
     return named(row.state, _BY_NOUN[row.noun])

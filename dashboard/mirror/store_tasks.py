@@ -94,6 +94,8 @@ class TaskStore:
             counts.update({"total_tasks": number, counter_of(state, result): number})
         latest = latest_of([task.state_transition_time for task in page.by_key.values()])
         self.job.last_task_change = latest_of((in_utc(latest), self.job.last_task_change))
+        first = min(filter(None, (task.execution_info.start_time for task in page.by_key.values())), default=None)
+        self.job.first_task_start = min(filter(None, (in_utc(first), self.job.first_task_start)), default=None)
         same = {"job_id": self.job.pk, "changed_at": adapt_time(timezone.now())}
         with self.poll.fenced():
             if any(page.columns["retry_count"]):
@@ -102,7 +104,9 @@ class TaskStore:
                 again = page.without(page.by_key.keys() - pks)
                 insert_columns(Task, again.columns | {"id": [pks[key] for key in again.by_key]}, same, typed=True)
             insert_columns(Task, page.without(pks).columns, same, typed=True)
-            self.counter.count(counts, last_task_change=self.job.last_task_change)
+            self.counter.count(
+                counts, first_task_start=self.job.first_task_start, last_task_change=self.job.last_task_change
+            )
             self.changed = True
 
     def _delete_changed(self, seen: dict[str, WireTask], stored: list[_Stored], counts: Counter[str]) -> dict[str, int]:

@@ -14,6 +14,7 @@ from django.db.models import BigIntegerField, F, Func, OuterRef, Q, QuerySet, Su
 from dashboard.accounts.models import Account
 from dashboard.base.querysets import Reader
 from dashboard.base.words import count
+from dashboard.mirror.activity import with_activity
 from dashboard.mirror.lookup import PARENTS
 from dashboard.mirror.models import LIVING, OPEN_JOB, Resource, ResourceQuerySet, Task
 from dashboard.mirror.states import Status, status_of
@@ -178,7 +179,7 @@ class _Scope:
 
     def matches(self, pks: list[int], *, exact: bool = False) -> list[Match]:
         related = f"{self.parent_field}__account" if self.kind in PARENTS else "account"
-        rows = self.visible.select_related(related).in_bulk(pks)
+        rows = with_activity(self.visible).select_related(related).in_bulk(pks)
         return [_match(rows[pk], exact) for pk in pks if pk in rows]
 
 

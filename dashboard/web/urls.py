@@ -208,6 +208,8 @@ _settings = [
 urlpatterns = [
     path("", shared(overview.home), name="home"),
     path("accounts/<str:account>/", include(_account)),
+    path("pools/", shared(pages.list_across_accounts), {"kind": Pool}, name="pool-list"),
+    path("jobs/", shared(pages.list_across_accounts), {"kind": Job}, name="job-list"),
     path("incidents/", include(_incidents)),
     path("operations/", include(_operations)),
     path("bulk/", include(_bulk)),

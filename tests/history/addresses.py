@@ -15,6 +15,7 @@ _JOB_FILTERS = (
     *("has_failures=true", "has_running=true", "has_queued=true", "has_failures=true&ordering=-failed_tasks"),
     *("has_running=true&ordering=-running_tasks", "has_queued=true&ordering=-active_tasks"),
     *("search=work", "schedule_id=nightly", "ids=work0"),
+    *("activity=running", "activity=idle", "activity=failed"),
 )
 
 

@@ -4,8 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
+from dashboard.access.models import Role
+from dashboard.history.costs import length_and_cost
 from dashboard.mirror.items import FIELDS, item
-from dashboard.mirror.models import Resource
+from dashboard.mirror.models import Job, Pool, Resource
 
 
 class ResourceSerializer(serializers.ModelSerializer[Any]):
@@ -18,14 +20,46 @@ class ResourceSerializer(serializers.ModelSerializer[Any]):
         return item(instance, self.context["synced_at"], operator=self.context["operator"])
 
 
-def _serializer(kind: type[Resource]) -> type[ResourceSerializer]:
+class AcrossAccountsSerializer(ResourceSerializer):
+    """A pool or job with its account, length and cost. Its context has `access`, and `synced_at` by account."""
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        account, context = instance.account, self.context
+        own = item(
+            instance, context["synced_at"].get(account.pk), operator=context["access"].has(Role.OPERATOR, account)
+        )
+        return own | {"account": account.name} | length_and_cost(instance)
+
+
+def _serializer(
+    kind: type[Resource], base: type[ResourceSerializer] = ResourceSerializer, prefix: str = "", **more: Any
+) -> type[ResourceSerializer]:
+    if kind in (Pool, Job):
+        more["activity"] = serializers.CharField(help_text="What it is doing, such as `running`, `waiting` or `idle`.")
     options = {
         name: {"read_only": True, "allow_null": name != "id"} | ({"source": attribute} if attribute != name else {})
         for name, attribute in FIELDS[kind].items()
     }
-    meta = type("Meta", (), {"model": kind, "fields": [*options, "synced_at"], "extra_kwargs": options})
-    members = {"Meta": meta, "__doc__": "Azure's other fields follow these."}
-    return type(f"{kind.__name__}Serializer", (ResourceSerializer,), members)
+    meta = type("Meta", (), {"model": kind, "fields": [*options, *more, "synced_at"], "extra_kwargs": options})
+    members = {"Meta": meta, "__doc__": "Azure's other fields follow these.", **more}
+    return type(f"{prefix}{kind.__name__}Serializer", (base,), members)
+
+
+def _across_accounts(kind: type[Resource], length: str, cost: str) -> type[ResourceSerializer]:
+    more: dict[str, Any] = {
+        "account": serializers.CharField(),
+        length: serializers.IntegerField(allow_null=True),
+        cost: serializers.FloatField(
+            allow_null=True, help_text="Null if any of the time has no price, or is uncosted."
+        ),
+        "currency": serializers.CharField(allow_null=True),
+        "observed": serializers.FloatField(help_text="The share of the time that the cost is based on, from 0 to 1."),
+    }
+    return _serializer(kind, AcrossAccountsSerializer, "Listed", **more)
 
 
 SERIALIZERS = {kind: _serializer(kind) for kind in FIELDS}
+ACROSS_ACCOUNTS = {
+    Pool: _across_accounts(Pool, "age_seconds", "estimated_cost_7d"),
+    Job: _across_accounts(Job, "run_seconds", "estimated_cost"),
+}

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Min
+from django.db.models import Min, Q
 from django.urls import URLPattern, path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
@@ -11,10 +11,11 @@ from rest_framework.response import Response
 
 from dashboard.access.models import Role
 from dashboard.actions.targets import route_of
-from dashboard.api.serializers.resources import SERIALIZERS
+from dashboard.api.serializers.resources import ACROSS_ACCOUNTS, SERIALIZERS
 from dashboard.api.views.base import ApiView, DetailView, ListView
+from dashboard.history.costs import add_usage
 from dashboard.live.counts import require_existing
-from dashboard.mirror.filters import FILTERSETS
+from dashboard.mirror.filters import FILTERSETS, AcrossAccounts, AllJobsFilterSet, AllPoolsFilterSet
 from dashboard.mirror.lookup import PARENTS, PATHS, children, find_visible, task_definition
 from dashboard.mirror.models import Node, Poll, Pool, Resource, Schedule, Task
 from dashboard.mirror.watch import covering, poll_of, watch_from_page
@@ -49,6 +50,26 @@ class ResourceList(MirrorView, ListView):
         if kind is Task and self.synced_at is None:
             watch_from_page(poll for poll in polls if poll.deferred)
         return children(parent, kind).visible_to(self.access).for_list()
+
+
+class ListAcrossAccounts(ListView):
+    filterset: AcrossAccounts
+
+    def get_queryset(self) -> Any:
+        """Return what the filter set takes. It finds the rows."""
+        return None if getattr(self, "swagger_fake_view", False) else self.access
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        # Before the rows, so that none is said to be fresher than it is.
+        covered = Q(*(covering(account, self.filterset.kind) for account in self.filterset.accounts), _connector=Q.OR)
+        polls = Poll.objects.filter(covered) if covered else Poll.objects.none()
+        self.synced_at = dict(polls.values_list("account", "synced_at"))
+        rows: Any = super().paginate_queryset(queryset)
+        add_usage(self.access, rows)
+        return rows
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {} if getattr(self, "swagger_fake_view", False) else {"access": self.access, "synced_at": self.synced_at}
 
 
 class ResourceDetail(MirrorView, DetailView):
@@ -90,6 +111,15 @@ def _list(kind: type[Resource], route: str, operation_id: str, summary: str) -> 
     return path(route, view, name=operation_id.replace(".", "-"))
 
 
+def _list_across_accounts(filterset: type[AcrossAccounts]) -> URLPattern:
+    kind = filterset.kind
+    methods = {"get": extend_schema(f"{kind.noun}.list_all", summary=f"List the {kind.noun}s of every account")}
+    view = ListAcrossAccounts.as_described_view(
+        methods, filterset_class=filterset, serializer_class=ACROSS_ACCOUNTS[kind]
+    )
+    return path(f"{kind.collection}/", view, name=f"{kind.noun}-list_all")
+
+
 def _detail(kind: type[Resource]) -> URLPattern:
     noun, base = kind.noun, ResourceDetail
     methods = {"get": extend_schema(f"{noun}.get", summary=f"Get a {noun}")}
@@ -102,6 +132,7 @@ def _detail(kind: type[Resource]) -> URLPattern:
 urlpatterns = [
     *(_list(kind, f"{route_of(kind).rsplit('/', 2)[0]}/", f"{kind.noun}.list", f"List {kind.noun}s") for kind in PATHS),
     _list(Node, "accounts/<str:account>/nodes/", "node.list_all", "List the nodes of every pool"),
+    *map(_list_across_accounts, (AllPoolsFilterSet, AllJobsFilterSet)),
     *map(_detail, PATHS),
     path(f"{route_of(Task)}definition/", TaskDefinition.as_view(), name="task-definition"),
 ]

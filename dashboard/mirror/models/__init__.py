@@ -2,6 +2,7 @@ from dashboard.mirror.models.events import NOTABLE_POOL_EVENT, Event
 from dashboard.mirror.models.polls import Poll, Recheck
 from dashboard.mirror.models.resources import (
     BROKEN_NODE_STATES,
+    FAULTY_JOB,
     FINISHED_JOB_STATES,
     LIVING,
     OPEN_JOB,
@@ -24,6 +25,7 @@ from dashboard.mirror.models.tasks import MANY_RESTARTS, MULTI_NODE, OFTEN_RESTA
 
 __all__ = [
     "BROKEN_NODE_STATES",
+    "FAULTY_JOB",
     "FINISHED_JOB_STATES",
     "LIVING",
     "MANY_RESTARTS",

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import msgspec
 from django.db import models
 from django.db.models import Case, F, Q, When
+from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.crypto import DecryptionError, decrypt
@@ -28,6 +29,7 @@ OPEN_JOB = LIVING & ~Q(state="completed")
 UNFINISHED_JOB = OPEN_JOB & ~Q(state__in=FINISHED_JOB_STATES)
 # The counts of a job that are noted, as `settled_<name>`, when it is settled.
 SETTLED_COUNTS = ("total_tasks", "succeeded_tasks", "failed_tasks")
+FAULTY_JOB = LIVING & (Q(failed_tasks__gt=0) | Q(scheduling_error__isnull=False))
 SORTABLE_JOB_NUMBERS = ("priority", "total_tasks", "active_tasks", "running_tasks", "failed_tasks")
 
 
@@ -135,6 +137,10 @@ class RetainedResource(DescribedResource):
     # When retention had dropped its poll, and its nodes or tasks.
     cleared_at = models.DateTimeField(null=True)
 
+    # Not columns. A list's rows get these from `mirror/activity.py` and `history/costs.py`.
+    activity: str
+    usage: Any
+
     class Meta:
         abstract = True
         indexes = [
@@ -183,6 +189,12 @@ class Pool(RetainedResource):
     @property
     def target_nodes(self) -> int:
         return self.target_dedicated_nodes + self.target_low_priority_nodes
+
+    @property
+    def age_seconds(self) -> int | None:
+        """How long it has existed, or did."""
+        born, last = self.creation_time, self.gone_at or timezone.now()
+        return max(0, int((last - born).total_seconds())) if born else None
 
     @cached_property
     def node_states(self) -> dict[str, int]:
@@ -300,6 +312,7 @@ class Job(RetainedResource):
     # Rows that say so but are not counted as queued or running: that many must be gone, though not yet known which.
     outdated_active_tasks = models.IntegerField(default=0)
     outdated_running_tasks = models.IntegerField(default=0)
+    first_task_start = models.DateTimeField(null=True)
     last_task_change = models.DateTimeField(null=True)
     last_unseen_end = models.DateTimeField(null=True)
     # Set when retention drops the task rows. The counts stay, and the tasks are not fetched again.
@@ -357,6 +370,7 @@ class Job(RetainedResource):
             models.Index(
                 fields=["account", "creation_time"], name="job_with_failures", condition=LIVING & Q(failed_tasks__gt=0)
             ),
+            models.Index(fields=["account", "gone_at", "creation_time"], name="job_faulty", condition=FAULTY_JOB),
         ]
 
     @property
@@ -417,6 +431,14 @@ class Job(RetainedResource):
     def last_task_activity(self) -> datetime | None:
         """When a task last changed or ended, including those that were never seen."""
         return latest_of((self.last_task_change, self.last_unseen_end))
+
+    @property
+    def run_seconds(self) -> int | None:
+        """The time from its first task's start to its last work, or to now while a task runs. None if not known."""
+        last = timezone.now() if self.running_tasks and not self.finished else self.last_task_activity
+        if not (self.first_task_start and last and self.tasks_read):
+            return None
+        return max(0, int((last - self.first_task_start).total_seconds()))
 
 
 class SettledJobs(models.Model):

@@ -9,7 +9,8 @@ from dashboard.history.uses import ALL, USES
 from dashboard.web.components.markup import BarSegment, bar, html
 
 
-def cost(usage: Usage, uses: tuple[str, ...] = ALL, currency: str = "") -> SafeString:
+def cost(usage: Usage, uses: tuple[str, ...] = ALL, currency: str = "", *, brief: bool = False) -> SafeString:
+    """Show a cost, or what is known of it. If `brief`, only its tooltip says what is missing."""
     amount, unpriced = usage.priced(uses), usage.unpriced_hours(uses)
     unit = html(" <small>{}</small>", currency) if currency else ""
     if usage.cost(uses) is not None:
@@ -17,7 +18,7 @@ def cost(usage: Usage, uses: tuple[str, ...] = ALL, currency: str = "") -> SafeS
     reasons, note = [f"{figure(unpriced)} node-hours have no price"] if unpriced else [], ""
     if minutes := usage.uncosted_minutes:
         reasons.append(f"For {span(minutes * 60)}, its share of the pool's nodes could not be read")
-        note = html('<span class="note">{} not costed</span>', span(minutes * 60))
+        note = "" if brief else html('<span class="note">{} not costed</span>', span(minutes * 60))
     why = ". ".join(reasons)
     if not amount:
         return html('<span class="faint" title="{}">Unknown</span>{}', why, note)

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
+from dashboard.access.roles import Access, access_of
 from dashboard.base.filters import PAGING_PARAMETERS, BaseFilterSet
 from dashboard.base.paging import BadQuery, every_page, paginate
 from dashboard.base.queries import without
@@ -32,6 +33,8 @@ class ListPage:
     template: str = "lists/page.html"
     # The export's name, if not the noun's plural.
     csv_name: str = ""
+    # Loads, for a page of rows at once, what their cells and CSV lines need.
+    prepare: Callable[[Access, Sequence[Any]], None] | None = None
 
 
 def list_page(
@@ -57,6 +60,11 @@ def list_page(
         changed.update({name: value for name, value in changes.items() if value})
         return f"{request.path}?{changed.urlencode(safe=',')}".removesuffix("?")
 
+    def prepared(part: list[Any]) -> list[Any]:
+        if page.prepare:
+            page.prepare(access_of(request), part)
+        return part
+
     shortcuts = [
         {"label": label, "url": url(**dict.fromkeys(chosen) | dict(filters)), "current": filters == chosen}
         for label, filters in {"All": {}, **page.shortcuts}.items()
@@ -78,13 +86,14 @@ def list_page(
     }
     try:
         if query.get("format") == "csv":
-            lines = (exported(row) for part in every_page(filterset.matches(), filterset.sort) for row in part)
+            parts = every_page(filterset.matches(), filterset.sort)
+            lines = (exported(row) for part in parts for row in prepared(part))
             return csv_response(page.csv_name or f"{page.noun}s", lines)
         found = paginate(filterset.matches(), query, ROWS_ON_A_PAGE, filterset.sort)
     except BadQuery as error:
         shown |= {"error": str(error), "corrections": corrections(request, error), "other_filters": []}
         return show(request, page.template, context | {"list": shown}, status=400, **frame)
-    shown["rows"] = found.rows
+    shown["rows"] = prepared(found.rows)
     shown["next_url"] = found.next_cursor and url(cursor=found.next_cursor)
     shown["table"] = table(
         page.columns, found.rows, ordering=filterset.ordering, sort_url=lambda name: url(ordering=name)

@@ -1,5 +1,7 @@
 """The columns and quick filters of each list."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
@@ -8,9 +10,22 @@ from django.utils.safestring import SafeString
 from dashboard.accounts.models import Account
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count, span
-from dashboard.mirror.filters import JobFilterSet, NodeFilterSet, PoolFilterSet, ScheduleFilterSet, TaskFilterSet
+from dashboard.history.costs import add_usage, length_and_cost
+from dashboard.history.figures import percent
+from dashboard.mirror.activity import activity_of
+from dashboard.mirror.filters import (
+    AllJobsFilterSet,
+    AllPoolsFilterSet,
+    JobFilterSet,
+    NodeFilterSet,
+    PoolFilterSet,
+    ScheduleFilterSet,
+    TaskFilterSet,
+)
+from dashboard.mirror.items import csv_row
 from dashboard.mirror.models import BROKEN_NODE_STATES, STARTING_NODE_STATES, Job, Node, Pool, Resource, Schedule, Task
 from dashboard.mirror.problems import problem
+from dashboard.web.components.amounts import cost
 from dashboard.web.components.lists import ListPage
 from dashboard.web.components.markup import (
     NOTHING,
@@ -28,6 +43,12 @@ from dashboard.web.components.segments import node_segments, task_segments
 from dashboard.web.components.tables import Column
 
 _DELETED = {"Deleted": {"deleted": "only"}}
+# A pool's cost is given with the share of the time that was observed, if that is less than this.
+_WELL_OBSERVED = 0.95
+
+
+def _activities(*names: str) -> dict[str, dict[str, str]]:
+    return {name.capitalize(): {"activity": name} for name in names}
 
 
 def _named(row: Resource, note: str = "", *problems: str) -> SafeString:
@@ -44,8 +65,8 @@ def _meaning(error: dict[str, Any] | None) -> list[str]:
     return [problem(error).meaning] if error else []
 
 
-def _pool(pool: Pool) -> SafeString:
-    note = pool.vm_size + " · autoscale" * pool.enable_auto_scale
+def _pool(pool: Pool, *, account: bool = False) -> SafeString:
+    note = f"{pool.account.name} · " * account + pool.vm_size + " · autoscale" * pool.enable_auto_scale
     if pool.gone_at:
         return _named(pool, note)
     errors = [pool.auto_scale_error] if pool.auto_scale_error else pool.resize_errors if pool.troubled else []
@@ -94,6 +115,35 @@ def run_time(task: Task) -> str:
     return NOTHING if task.run_seconds is None else span(task.run_seconds)
 
 
+def _job(job: Job, *, account: bool = False, pool: bool = True) -> SafeString:
+    where = html("on {}", pool_link(job)) if pool and job.pool_name else ""
+    note = joined(filter(None, (job.account.name if account else "", where, job.display_name)), " · ")
+    return _named(job, note, *_meaning(job.scheduling_error))
+
+
+def _length(seconds: int | None, parts: int = 2) -> str:
+    return NOTHING if seconds is None else span(seconds, parts=1 if seconds < 3600 else parts)
+
+
+def _cost(row: Pool | Job) -> SafeString:
+    usage = row.usage
+    if isinstance(row, Job) and row.tasks_read and row.total_tasks == row.active_tasks and not row.first_task_start:
+        return NOTHING
+    if usage is None:
+        return html('<span class="faint" title="{}">Unknown</span>', "Its use of nodes was not observed")
+    amount = cost(usage, currency=usage.currency, brief=True)
+    if isinstance(row, Pool) and usage.cost() is not None and usage.observed < _WELL_OBSERVED:
+        why = f"Only {percent(usage.observed)} of the time was observed"
+        return html('<span title="{}"><small>at least</small> {}</span>', why, amount)
+    return amount
+
+
+def exported(row: Resource) -> dict[str, Any]:
+    """Return a row's CSV line. That of a pool or job needs its list's `prepare`."""
+    more = {"activity": activity_of(row), **length_and_cost(row)} if isinstance(row, Pool | Job) else {}
+    return csv_row(row) | more
+
+
 def _progress(job: Job) -> SafeString:
     if not job.total_tasks:
         return html('<span class="faint">{}</span>', "No tasks" if job.tasks_read else "Tasks not read")
@@ -109,8 +159,10 @@ def _failed(job: Job) -> SafeString:
 POOLS = ListPage(
     noun="pool",
     filterset_class=PoolFilterSet,
+    prepare=add_usage,
     shortcuts={
         "Need attention": {"attention": "true"},
+        **_activities("running", "waiting", "idle"),
         "Resizing": {"allocation_state": "resizing,stopping"},
         "Autoscale": {"enable_auto_scale": "true"},
     }
@@ -138,6 +190,8 @@ POOLS = ListPage(
         ),
         Column[Pool]("Running", lambda pool: number(pool.running_tasks), "-running_tasks", "num wide"),
         Column[Pool]("Queued", lambda pool: number(pool.queued_tasks), "-queued_tasks", "num"),
+        Column[Pool]("Age", lambda pool: _length(pool.age_seconds, 1), "-creation_time", "num wide"),
+        Column("Cost, 7 days", _cost, css="num"),
     ],
 )
 
@@ -168,21 +222,23 @@ NODES = ListPage(
 JOBS = ListPage(
     noun="job",
     filterset_class=JobFilterSet,
+    prepare=add_usage,
     shortcuts={
+        **_activities("running", "waiting", "idle", "failed"),
         "Unfinished": {"finished": "false"},
         "With failures": {"has_failures": "true"},
-        "With a queue": {"has_queued": "true"},
         "Finished": {"finished": "true"},
     }
     | _DELETED,
     columns=[
-        Column[Job]("Job", lambda job: _named(job, job.display_name, *_meaning(job.scheduling_error)), "id", "lead"),
+        Column("Job", _job, "id", "lead"),
         Column("State", badge, "state"),
         Column("Progress", _progress, "-total_tasks", "meter"),
         Column[Job]("Running", lambda job: number(job.tasks_running_now), "-running_tasks", "num wide"),
         Column[Job]("Queued", lambda job: number(job.queued_tasks), "-active_tasks", "num wide"),
         Column("Failed", _failed, "-failed_tasks", "num"),
-        Column("Pool", pool_link, "pool_id", "wide"),
+        Column[Job]("Length", lambda job: _length(job.run_seconds), css="num"),
+        Column("Cost", _cost, css="num"),
         Column[Job]("Created", lambda job: ago(job.creation_time), "-creation_time", "num wide"),
     ],
 )
@@ -223,4 +279,21 @@ SCHEDULES = ListPage(
     ],
 )
 
+
+def job_columns(*, pool: bool) -> list[Column[Job]]:
+    """Return the columns of the few jobs on another resource's page, which do without their cost."""
+    lead, *others = JOBS.columns
+    return [replace(lead, cell=partial(_job, pool=pool)), *(column for column in others if column.cell is not _cost)]
+
+
+def _across_accounts(page: ListPage, filterset_class: type[AllPoolsFilterSet | AllJobsFilterSet]) -> ListPage:
+    lead, *others = page.columns
+    named: Any = lead.cell
+    columns = [replace(lead, cell=partial(named, account=True)), *others]
+    return replace(
+        page, filterset_class=filterset_class, columns=columns, controlled=("account",), template="lists/accounts.html"
+    )
+
+
+ALL_POOLS, ALL_JOBS = _across_accounts(POOLS, AllPoolsFilterSet), _across_accounts(JOBS, AllJobsFilterSet)
 LIST_PAGES: dict[type[Resource], ListPage] = {Pool: POOLS, Node: NODES, Job: JOBS, Task: TASKS, Schedule: SCHEDULES}

@@ -18,7 +18,6 @@ from dashboard.live import counts, dependencies, executions, extensions
 from dashboard.live.file_refs import file_url
 from dashboard.live.lists import LiveItem
 from dashboard.live.login import pool_users, rdp_response, remote_login
-from dashboard.mirror.items import csv_row
 from dashboard.mirror.models import Job, Node, Schedule, Task
 from dashboard.mirror.problems import problem
 from dashboard.mirror.watch import covering
@@ -39,7 +38,7 @@ def schedule_jobs(request: HttpRequest, **ids: str) -> HttpResponseBase:
         resource_columns.JOBS,
         schedule.account.jobs.visible_to(access_of(request)).of_schedule(schedule.key).for_list(),
         resource_context(schedule) | {"base": "resources/base.html", "kind": "job"},
-        exported=csv_row,
+        exported=resource_columns.exported,
         account=schedule.account,
         polls=covering(schedule.account, Job),
     )

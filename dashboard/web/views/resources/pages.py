@@ -14,7 +14,7 @@ from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.actions.submit import forbidden
 from dashboard.base.times import parse_duration
 from dashboard.bulk.select import bulk_actions
-from dashboard.mirror.items import csv_row
+from dashboard.mirror.activity import with_activity
 from dashboard.mirror.lookup import PARENTS, children, task_definition
 from dashboard.mirror.models import (
     UNFINISHED_JOB,
@@ -28,12 +28,23 @@ from dashboard.mirror.models import (
     Task,
 )
 from dashboard.mirror.watch import covering
+from dashboard.web.components.frame import Shows
 from dashboard.web.components.heat_map import heat_map
 from dashboard.web.components.links import bulk_url
 from dashboard.web.components.lists import list_page
 from dashboard.web.components.markup import html, name_link
 from dashboard.web.components.properties import sections
-from dashboard.web.components.resource_columns import JOBS, LIST_PAGES, TASKS, node_link, pool_link, run_time
+from dashboard.web.components.resource_columns import (
+    ALL_JOBS,
+    ALL_POOLS,
+    LIST_PAGES,
+    TASKS,
+    exported,
+    job_columns,
+    node_link,
+    pool_link,
+    run_time,
+)
 from dashboard.web.components.segments import node_segments, task_segments
 from dashboard.web.components.tables import Column, table
 from dashboard.web.views.resources.common import polls_for, resource_at, resource_context, show_resource
@@ -72,13 +83,26 @@ def resource_list(request: HttpRequest, kind: type[Resource], **ids: str) -> Htt
         page = replace(page, columns=[replace(lead, cell=lambda row: html(_TICK, row.name, lead.cell(row))), *others])
     rows = children(parent, kind).visible_to(access).for_list()
     context = resource_context(parent) | {"base": base, "kind": kind.noun, "bulk_links": bulk_links}
-    return list_page(request, page, rows, context, exported=csv_row, account=account, polls=polls)
+    return list_page(request, page, rows, context, exported=exported, account=account, polls=polls)
+
+
+def list_across_accounts(request: HttpRequest, kind: type[Pool | Job]) -> HttpResponseBase:
+    """Show or export the pools or jobs of every account that the reader may see."""
+
+    def line(row: Resource) -> dict[str, Any]:
+        return {"account": row.account.name} | exported(row)
+
+    others = [(name, value) for name, value in request.GET.items() if name not in ("account", "cursor")]
+    context = {"title": f"{kind.noun.title()}s", "kind": kind.noun, "others": others}
+    page = ALL_POOLS if kind is Pool else ALL_JOBS
+    return list_page(request, page, access_of(request), context, exported=line, shows=Shows.MIRROR)
 
 
 def pool_detail(request: HttpRequest, **ids: str) -> HttpResponse:
     pool = resource_at(request, Pool, ids)
     properties = _properties(request, pool)
     jobs = pool.account.jobs.visible_to(access_of(request)).living().filter(pool_key=pool.key).for_list()
+    jobs = with_activity(jobs)
     if pool.gone_at:
         # Later ones belong to the next pool with this id.
         jobs = jobs.filter(creation_time__lt=pool.gone_at)
@@ -91,7 +115,7 @@ def pool_detail(request: HttpRequest, **ids: str) -> HttpResponse:
         "slots": pool.usable_nodes * pool.task_slots_per_node,
         "auto_scale_run": run,
         "auto_scale_results": dict(pair.partition("=")[::2] for pair in str(run.get("results", "")).split(";") if pair),
-        "jobs": shown and table([column for column in JOBS.columns if column.label != "Pool"], shown),
+        "jobs": shown and table(job_columns(pool=False), shown),
         "sections": sections(properties, without=("resizeErrors", "autoScaleRun")),
     }
     return show_resource(request, "resources/pool.html", pool, context)
@@ -158,13 +182,13 @@ def definition(request: HttpRequest, **ids: str) -> HttpResponse:
 def schedule_detail(request: HttpRequest, **ids: str) -> HttpResponse:
     schedule = resource_at(request, Schedule, ids)
     jobs = schedule.account.jobs.visible_to(access_of(request)).of_schedule(schedule.key)
-    shown = list(jobs.living().for_list().order_by("-creation_time")[:MAX_SCHEDULE_JOBS])
+    shown = list(with_activity(jobs).living().for_list().order_by("-creation_time")[:MAX_SCHEDULE_JOBS])
     properties = _properties(request, schedule)
     # Azure's own next run time means nothing unless the schedule is active.
     execution = {name: value for name, value in properties.get("executionInfo", {}).items() if name != "nextRunTime"}
     context = {
         "interval": parse_duration(schedule.properties.get("schedule", {}).get("recurrenceInterval")),
-        "jobs": shown and table(JOBS.columns, shown),
+        "jobs": shown and table(job_columns(pool=True), shown),
         "sections": sections(
             properties | {"executionInfo": execution}, without=() if execution else ("executionInfo",)
         ),
