@@ -131,7 +131,8 @@ def _first(rows: QuerySet[Any, Row], number: int, groups: tuple[Q, ...]) -> list
         return list(rows[:number])
     pks: list[Any] = []
     for group in groups:
-        pks += rows.filter(group).values_list("pk", flat=True)[:number]
+        # The group's condition comes first, or SQLite may go by a wider one on the same column, and sort.
+        pks += (QuerySet(rows.model).filter(group) & rows).values_list("pk", flat=True)[:number]
         if len(pks) > _MAX_MERGED:
             pks = list(rows.filter(pk__in=pks).values_list("pk", flat=True)[:number])
     return list(rows.filter(pk__in=pks)[:number])

@@ -29,8 +29,8 @@ def with_activity(rows: Rows) -> Rows:
 def activity_of(row: Pool | Job) -> str:
     """Return the row's activity. That takes a query, unless it came through `with_activity`."""
     if not hasattr(row, "activity"):
-        found = with_activity(type(row).objects.filter(pk=row.pk)).values_list("activity", flat=True).first()
-        row.activity = found or "unknown"
+        own: QuerySet[Any] = with_activity(type(row).objects.filter(pk=row.pk))
+        row.activity = own.values_list("activity", flat=True).first() or "unknown"
     return row.activity
 
 

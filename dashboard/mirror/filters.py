@@ -182,8 +182,11 @@ class AcrossAccounts(ResourceFilterSet):
     def __init__(self, data: Any, access: Access) -> None:
         name = data.get("account", "").strip().lower()
         self.accounts = [account for account in access.accounts if name in ("", account.name.lower())]
-        rows = self.kind.objects.visible_to(access).filter(account__in=self.accounts)
-        super().__init__(data, rows.for_list().prefetch_related("account"))
+        rows = self.kind.objects.all()
+        if name:
+            # Before `visible_to`: SQLite goes by the first test of the account, and would sort after a list of them.
+            rows = rows.filter(account=self.accounts[0]) if self.accounts else rows.none()
+        super().__init__(data, rows.visible_to(access).for_list().prefetch_related("account"))
 
     @property
     def sort(self) -> Sort | None:

@@ -14,7 +14,7 @@ _TABLE_ROWS, _FEW_ROWS = 1_000_000, 100
 # Partial indexes that stay small, however old the installation is.
 _SMALL = {
     *("pool_living", "pool_not_rolled_up", "node_living", "job_open", "job_unsettled", "job_not_rolled_up"),
-    *("incident_open_once", "incident_silenced", "group_readable", "group_emptied"),
+    *("incident_open_once", "incident_silenced", "group_readable", "group_emptied", "job_faulty"),
 }
 # By how much one value of such a column narrows a search. Any other leaves a handful of rows.
 _DISTINCT_VALUES = {"account_id": 1, "gone_at": 1, "state": 100, "pool_key": 100, "caused_by_id": 2}

@@ -22,17 +22,15 @@ DAY = 86400
 pytestmark = pytest.mark.usefixtures("clock", "workers_alive")
 
 
-def listed(api, path, field):
-    return {item["id"]: item[field] for item in api.get(f"/api/v1/{path}").json()["results"]}
+def listed(api, path, field, key="id"):
+    return {item[key]: item[field] for item in api.get(f"/api/v1/{path}").json()["results"]}
 
 
 def old_jobs(name, numbers):
     account, _ = Account.objects.get_or_create(name=name, url=f"https://{name}.example")
     common = {"account": account, "state": "completed", "changed_at": START}
-    Job.objects.bulk_create(
-        Job(name=f"j{n}", key=f"j{n}", creation_time=START - timedelta(hours=n // 3) if n % 9 else None, **common)
-        for n in numbers
-    )
+    times = {n: None if n in (0, 9) else START - timedelta(hours=n // 3) for n in numbers}
+    Job.objects.bulk_create(Job(name=f"j{n}", key=f"j{n}", creation_time=at, **common) for n, at in times.items())
 
 
 def test_activity_tells_apart_what_azure_calls_active(azure, account, sync, api_as, pages_as):  # noqa: F811
@@ -97,9 +95,9 @@ def test_length_is_that_of_the_work_and_cost_is_that_of_the_usage_pages(azure, o
 
     lengths, costs = (listed(api, "jobs/", field) for field in ("run_seconds", "estimated_cost"))
     assert (lengths["left-open"], lengths["priced"]) == (300, pytest.approx(180, abs=5))
-    assert costs["priced"] == listed(api, "usage/jobs/", "estimated_cost")["priced"] > 0
+    assert costs["priced"] == listed(api, "usage/jobs/", "estimated_cost", "job")["priced"] > 0
     assert costs["unpriced"] is costs["left-open"] is None
-    assert listed(api, "pools/", "estimated_cost_7d") == listed(api, "usage/", "estimated_cost")
+    assert listed(api, "pools/", "estimated_cost_7d") == listed(api, "usage/", "estimated_cost", "pool")
     for path in ("/pools/", "/jobs/", "/accounts/prod/pools/", "/accounts/prod/jobs/"):
         assert "<small>USD</small>" in pages.get(f"{path}?ids=priced").text
         assert ">Unknown<" in pages.get(f"{path}?ids=unpriced").text
@@ -114,7 +112,8 @@ def test_each_row_follows_its_own_account(azure, account, sync, clock, add_accou
         each.add_pool(f"{each.name}-pool", startTask={"commandLine": "mount-assets"})
     sync()
     clock.shift(30)
-    assert sync_account(other := add_account(lab), threads=1) == []
+    other = add_account(lab)
+    assert sync_account(other, threads=1) == []
     api = api_as("operator", other)
     assert listed(api, "pools/", "account") == {"lab-pool": "lab"}
     assert listed(api, "pools/?account=prod", "account") == {}
@@ -159,9 +158,9 @@ def test_queries_do_not_grow_with_the_rows(azure, observe, pages_as):  # noqa: F
             assert pages.get(path).status_code == 200
         return len(made)
 
-    for path, most in {"/jobs/": 1, "/pools/": 1, "/api/v1/jobs/": 1, "/api/v1/pools/": 1}.items():
+    for path, most in {"/jobs/": 17, "/pools/": 15, "/api/v1/jobs/": 16, "/api/v1/pools/": 14}.items():
         queries(path)
-        print(path, queries(f"{path}?page_size=1"), queries(f"{path}?page_size=5"), queries(path))
+        assert queries(f"{path}?page_size=1") == queries(f"{path}?page_size=5") <= most
 
 
 @pytest.mark.embedded_only

@@ -29,7 +29,8 @@ OPEN_JOB = LIVING & ~Q(state="completed")
 UNFINISHED_JOB = OPEN_JOB & ~Q(state__in=FINISHED_JOB_STATES)
 # The counts of a job that are noted, as `settled_<name>`, when it is settled.
 SETTLED_COUNTS = ("total_tasks", "succeeded_tasks", "failed_tasks")
-FAULTY_JOB = LIVING & (Q(failed_tasks__gt=0) | Q(scheduling_error__isnull=False))
+# Not written with an OR, or SQLite would take its index for any query on failed tasks.
+FAULTY_JOB = LIVING & ~Q(failed_tasks=0, scheduling_error__isnull=True)
 SORTABLE_JOB_NUMBERS = ("priority", "total_tasks", "active_tasks", "running_tasks", "failed_tasks")
 
 
