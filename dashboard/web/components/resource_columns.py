@@ -74,6 +74,17 @@ def _pool(pool: Pool, *, account: bool = False) -> SafeString:
     return _named(pool, note, *dict.fromkeys(problem(error).meaning for error in errors), *broken)
 
 
+def _state(row: Pool | Job) -> SafeString:
+    running = 0 if row.gone_at else row.running_tasks
+    return html('{}<span class="note wide">{} running</span>', badge(row), f"{running:,}") if running else badge(row)
+
+
+def _node_bar(pool: Pool) -> SafeString:
+    # Idle nodes are waste, so they are not green beside a cost.
+    segments = [each._replace(tone="quiet") if each.tone == "ok" else each for each in node_segments(pool.node_states)]
+    return NOTHING if pool.gone_at else bar(segments, pool.target_nodes)
+
+
 def _of_target(pool: Pool, current: int, target: int) -> SafeString:
     if pool.gone_at or not (current or target):
         return NOTHING
@@ -169,13 +180,8 @@ POOLS = ListPage(
     | _DELETED,
     columns=[
         Column("Pool", _pool, "id", "lead"),
-        Column("State", badge, "allocation_state"),
-        Column[Pool](
-            "Nodes",
-            lambda pool: NOTHING if pool.gone_at else bar(node_segments(pool.node_states), pool.target_nodes),
-            "-broken_nodes",
-            "wide meter",
-        ),
+        Column("State", _state, "-running_tasks"),
+        Column("Nodes", _node_bar, "-broken_nodes", "wide meter"),
         Column[Pool](
             "Dedicated",
             lambda pool: _of_target(pool, pool.current_dedicated_nodes, pool.target_dedicated_nodes),
@@ -188,10 +194,9 @@ POOLS = ListPage(
             "-current_low_priority_nodes",
             "num",
         ),
-        Column[Pool]("Running", lambda pool: number(pool.running_tasks), "-running_tasks", "num wide"),
         Column[Pool]("Queued", lambda pool: number(pool.queued_tasks), "-queued_tasks", "num"),
         Column[Pool]("Age", lambda pool: _length(pool.age_seconds, 1), "-creation_time", "num wide"),
-        Column("Cost, 7 days", _cost, css="num"),
+        Column("7-day cost", _cost, css="num cost"),
     ],
 )
 
@@ -232,13 +237,12 @@ JOBS = ListPage(
     | _DELETED,
     columns=[
         Column("Job", _job, "id", "lead"),
-        Column("State", badge, "state"),
+        Column("State", _state, "-running_tasks"),
         Column("Progress", _progress, "-total_tasks", "meter"),
-        Column[Job]("Running", lambda job: number(job.tasks_running_now), "-running_tasks", "num wide"),
         Column[Job]("Queued", lambda job: number(job.queued_tasks), "-active_tasks", "num wide"),
         Column("Failed", _failed, "-failed_tasks", "num"),
         Column[Job]("Length", lambda job: _length(job.run_seconds), css="num"),
-        Column("Cost", _cost, css="num"),
+        Column("Cost", _cost, css="num cost"),
         Column[Job]("Created", lambda job: ago(job.creation_time), "-creation_time", "num wide"),
     ],
 )
