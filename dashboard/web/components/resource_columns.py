@@ -25,6 +25,7 @@ from dashboard.mirror.filters import (
 from dashboard.mirror.items import csv_row
 from dashboard.mirror.models import BROKEN_NODE_STATES, STARTING_NODE_STATES, Job, Node, Pool, Resource, Schedule, Task
 from dashboard.mirror.problems import problem
+from dashboard.mirror.states import status_of
 from dashboard.web.components.amounts import cost
 from dashboard.web.components.lists import ListPage
 from dashboard.web.components.markup import (
@@ -75,8 +76,11 @@ def _pool(pool: Pool, *, account: bool = False) -> SafeString:
 
 
 def _state(row: Pool | Job) -> SafeString:
-    running = 0 if row.gone_at else row.running_tasks
-    return html('{}<span class="note wide">{} running</span>', badge(row), f"{running:,}") if running else badge(row)
+    status = status_of(row)
+    if row.gone_at or not row.running_tasks:
+        return badge(status)
+    note = count(row.running_tasks, "task") if status.label == "Running" else f"{row.running_tasks:,} running"
+    return html('{}<span class="note wide">{}</span>', badge(status), note)
 
 
 def _node_bar(pool: Pool) -> SafeString:
@@ -231,7 +235,6 @@ JOBS = ListPage(
     shortcuts={
         **_activities("running", "waiting", "idle", "failed"),
         "Unfinished": {"finished": "false"},
-        "With failures": {"has_failures": "true"},
         "Finished": {"finished": "true"},
     }
     | _DELETED,
