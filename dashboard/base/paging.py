@@ -132,7 +132,7 @@ def _first(rows: QuerySet[Any, Row], number: int, groups: tuple[Q, ...]) -> list
     pks: list[Any] = []
     for group in groups:
         # The group's condition comes first, or SQLite may go by a wider one on the same column, and sort.
-        pks += (QuerySet(rows.model).filter(group) & rows).values_list("pk", flat=True)[:number]
+        pks += (rows.model._default_manager.filter(group) & rows).values_list("pk", flat=True)[:number]
         if len(pks) > _MAX_MERGED:
             pks = list(rows.filter(pk__in=pks).values_list("pk", flat=True)[:number])
     return list(rows.filter(pk__in=pks)[:number])
