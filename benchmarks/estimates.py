@@ -1,13 +1,15 @@
 """How often the finish-time range holds on the timings of real workflows, and how wide it is.
 
-    uv run python -m benchmarks.estimates [--tuning] [--ids numbers] [--order any]
+    uv run python -m benchmarks.estimates [--tuning] [--ids numbers] [--order any] [--earlier N] [--slower X]
 
 Each run is one job with `dependsOn`, played on pools of 4 to 200 slots, and asked for its finish at evenly spaced
 moments. Nothing is known of earlier runs. The constants were chosen on the TUNING runs, so judge them on the others.
+With `--earlier`, each of the repeated runs knows that many of its repeats, which take `--slower` times less.
 """
 
 import argparse
 import heapq
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,6 +20,7 @@ from typing import NamedTuple
 from dashboard.analytics.forecast import AtLeast, Bounds, Capacity, TimeLeft
 from dashboard.analytics.graph import Graph, SeenTask
 from dashboard.analytics.playout import forecast_stages
+from dashboard.analytics.precedent import Comparison, UsualStage, profile_of, usual_stages
 from dashboard.mirror.task_kinds import kind_of
 from dashboard.simulator.engines import Step, read_graph
 
@@ -96,22 +99,46 @@ def numbered(steps: Sequence[Step]) -> list[Step]:
     return [step._replace(id=ids[step.id], parents=tuple(map(ids.get, step.parents))) for step in steps]
 
 
-def ask(steps: Sequence[Step], starts: dict[str, float], slots: int, now: float) -> TimeLeft:
-    """Forecast from only what the mirror would hold at `now`."""
+def graph_at(steps: Sequence[Step], starts: dict[str, float], now: float) -> Graph:
+    """Give only what the mirror would hold at `now`."""
     tasks = []
     for step in steps:
         start, end = (time if time <= now else None for time in (starts[step.id], starts[step.id] + step.seconds))
         depends_on = {"taskIds": step.parents} if step.parents else None
         tasks.append(SeenTask(step.id.lower(), kind_of(step.id), 0, start, end, end is not None, 1, depends_on))
-    return forecast_stages(Graph(tasks), Capacity(slots, slots, slots), now)
+    return Graph(tasks)
 
 
-def trials(steps: Sequence[Step], slots: int, moments: int = MOMENTS, chance: Random | None = None) -> Iterator[Trial]:
+def ask(
+    steps: Sequence[Step], starts: dict[str, float], slots: int, now: float, usual: Sequence[UsualStage] = ()
+) -> TimeLeft:
+    graph = graph_at(steps, starts, now)
+    return forecast_stages(graph, Capacity(slots, slots, slots), now, Comparison(graph, usual, now) if usual else None)
+
+
+def learned_from(runs: Sequence[Sequence[Step]]) -> list[UsualStage]:
+    return usual_stages(profile_of(graph_at(steps, play(steps, 8), math.inf)) for steps in runs)
+
+
+def trials(
+    steps: Sequence[Step],
+    slots: int,
+    moments: int = MOMENTS,
+    chance: Random | None = None,
+    usual: Sequence[UsualStage] = (),
+) -> Iterator[Trial]:
     starts = play(steps, slots, chance)
     finish = max(starts[step.id] + step.seconds for step in steps)
     for moment in range(1, moments + 1):
         now = finish * moment / (moments + 1)
-        yield Trial(finish - now, ask(steps, starts, slots, now))
+        yield Trial(finish - now, ask(steps, starts, slots, now, usual))
+
+
+def repeats_of(path: Path, number: int) -> list[Path]:
+    """List the repeats that come before this run, going round from the last."""
+    family = sorted(GRAPHS.glob(f"{path.stem.rpartition('-')[0]}-*.csv"))
+    place = family.index(path)
+    return (family[place + 1 :] + family[:place])[-number:] if len(family) > number else []
 
 
 def main() -> None:
@@ -119,13 +146,24 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the runs that the constants were chosen on")
     parser.add_argument("--ids", choices=("names", "numbers"), default="names")
     parser.add_argument("--order", choices=("turn", "any"), default="turn", help="in which ready tasks start")
+    parser.add_argument("--earlier", type=int, default=0, help="how many earlier runs are known")
+    parser.add_argument("--slower", type=float, default=1, help="how many times longer the tasks take than in those")
     options = parser.parse_args()
     by_workflow, by_pool = defaultdict(list), defaultdict(list)
     for path in sorted(GRAPHS.glob("*.csv")):
-        if (path.stem in TUNING) == options.tuning:
-            steps = numbered(read_graph(path)) if options.ids == "numbers" else read_graph(path)
+        earlier = repeats_of(path, options.earlier) if options.earlier else []
+        if (path.stem in TUNING) == options.tuning and len(earlier) == options.earlier:
+            steps, *others = (
+                numbered(read_graph(each)) if options.ids == "numbers" else read_graph(each)
+                for each in (path, *earlier)
+            )
+            steps, usual = (
+                [step._replace(seconds=options.slower * step.seconds) for step in steps],
+                learned_from(others),
+            )
             for slots in POOLS:
-                found = list(trials(steps, slots, chance=Random(slots) if options.order == "any" else None))
+                chance = Random(slots) if options.order == "any" else None
+                found = list(trials(steps, slots, chance=chance, usual=usual))
                 by_workflow[path.stem.split("-")[0]] += found
                 by_pool[f"{slots} slots"] += found
     everything = [trial for each in by_pool.values() for trial in each]

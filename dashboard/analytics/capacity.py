@@ -1,14 +1,17 @@
 """How many of its pool's slots a job has, and how many it may come to have."""
 
 import math
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Count, Sum
 
 from dashboard.analytics.forecast import Capacity, Unknown
+from dashboard.base.times import latest_of, parse_time
 from dashboard.mirror.models import STARTING_NODE_STATES, UNFINISHED_JOB, USABLE_NODE_STATES, Job, Pool
 
 _MAX_RIVALS = 200
+_USUAL_INTERVAL, _TIME_TO_SAMPLE = timedelta(minutes=15), timedelta(minutes=5)
 # A job that loses no more than this share of its slots still has about the same pace.
 _FEW_SLOTS = 0.1
 
@@ -61,6 +64,17 @@ def capacity_of(job: Job, pool: Pool | None) -> tuple[Capacity, Unknown | None]:
     claimed = sum(min(each.active_tasks, max(0, each.limit - each.running_tasks)) for each in ahead)
     outranked = full and claimed > _FEW_SLOTS * job.running_tasks
     return capacity, Unknown.BEHIND_OTHERS if least < 1 or outranked else None
+
+
+def may_yet_grow(pool: Pool, job: Job, now: datetime) -> bool:
+    """Tell whether the pool's formula has yet to settle on a size for a job that has only just come."""
+    if not (pool.follows_tasks and job.creation_time):
+        return False
+    interval = pool.duration("autoScaleEvaluationInterval") or _USUAL_INTERVAL
+    evaluated_at = parse_time(pool.properties.get("autoScaleRun", {}).get("timestamp")) or job.creation_time
+    seen_at = latest_of((job.creation_time + _TIME_TO_SAMPLE, pool.allocation_state_transition_time)) or now
+    settled = pool.allocation_state == "steady" and evaluated_at > seen_at
+    return not settled and now - job.creation_time < 2 * interval + _TIME_TO_SAMPLE
 
 
 def _parallel_limit(max_parallel_tasks: object) -> float:

@@ -11,10 +11,10 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
-from dashboard.analytics.capacity import capacity_of
+from dashboard.analytics.capacity import capacity_of, may_yet_grow
 from dashboard.analytics.forecast import AtLeast, Bounds, Capacity, TimeLeft, Unknown
 from dashboard.analytics.models import StoredEstimate
-from dashboard.analytics.time_left import MAX_PLAYED_AT_ONCE, time_left
+from dashboard.analytics.time_left import MAX_PLAYED_AT_ONCE, Forecaster
 from dashboard.base.isolation import run_each
 from dashboard.base.leases import after
 from dashboard.base.times import latest_of, parse_duration
@@ -34,6 +34,7 @@ _WHY = {
     Unknown.UNSEEN_STAGES: "Some of its stages have not been seen to finish a task.",
     Unknown.BEHIND_OTHERS: "It is waiting behind other work.",
     Unknown.NO_NODES: "No machine is ready to run it.",
+    Unknown.SCALING: "Its pool may still be growing to meet it.",
     Unknown.STALLED: "Nothing is moving.",
     Unknown.STUCK: "Some tasks are probably stuck.",
     Unknown.HELD_UP: "It cannot finish until a fault is put right.",
@@ -54,6 +55,8 @@ class Estimate:
     unknown: Unknown | None = None
     # When Azure will end the job, finished or not.
     time_limit: datetime | None = None
+    # How many times longer its tasks take than in its workload's earlier runs.
+    slowdown: float | None = None
 
     @property
     def why(self) -> str:
@@ -63,7 +66,7 @@ class Estimate:
         return replace(self, earliest=None, latest=None, not_before=self.earliest or self.not_before, unknown=why)
 
     def without_times(self, why: Unknown) -> "Estimate":
-        return Estimate(unknown=why, time_limit=self.time_limit)
+        return Estimate(unknown=why, time_limit=self.time_limit, slowdown=self.slowdown)
 
 
 def select_estimate_inputs(jobs: QuerySet[Job]) -> QuerySet[Job]:
@@ -91,7 +94,7 @@ def estimate_finish(job: Job, pool: Pool | None, *, stopped: bool) -> Estimate |
         return Estimate(unknown=Unknown.STALE)
     if job.state in ("disabled", "disabling"):
         return Estimate(unknown=Unknown.PAUSED)
-    if (clocks := _clocks(job)) is None:
+    if (clocks := clocks_of(job)) is None:
         return Estimate(unknown=Unknown.TOO_EARLY)
     ours, theirs = clocks
     key = f"estimate-{basis_of(job, pool)}-{theirs.timestamp() // CACHE_SECONDS}"
@@ -101,7 +104,7 @@ def estimate_finish(job: Job, pool: Pool | None, *, stopped: bool) -> Estimate |
         cache.set(key, found, 4 * CACHE_SECONDS)
     now = timezone.now()
     if found.earliest and found.latest:
-        found = Estimate(max(found.earliest, now), max(found.latest, now))
+        found = replace(found, earliest=max(found.earliest, now), latest=max(found.latest, now))
     elif found.not_before and found.not_before <= now:
         found = replace(found, not_before=None)
     limit = parse_duration(job.properties.get("constraints", {}).get("maxWallClockTime"), max_days=36_500)
@@ -115,7 +118,7 @@ def basis_of(job: Job, pool: Pool | None) -> str:
     return "-".join(map(str, (*parts, *nodes)))
 
 
-def _clocks(job: Job) -> tuple[datetime, datetime] | None:
+def clocks_of(job: Job) -> tuple[datetime, datetime] | None:
     """Return when the job's tasks were last read, on our clock and on the service's. None until all have been."""
     poll: Poll | None = getattr(job, "poll", None)
     if not (poll and poll.swept_at and poll.synced_at and poll.watermark):
@@ -131,8 +134,12 @@ def _work_out(job: Job, pool: Pool | None, ours: datetime, theirs: datetime) -> 
         return Estimate(unknown=shortage)
     if more is Unknown.EVERLASTING:
         return Estimate(unknown=more)
-    left = time_left(job, capacity, theirs)
+    forecaster = Forecaster(job, theirs)
+    left, slowdown = forecaster.time_left(capacity), forecaster.slowdown
     found = _stored(job, capacity) if left is None else _dated(left, ours)
+    found = replace(found, slowdown=slowdown and round(slowdown, 2))
+    if pool and job.active_tasks and may_yet_grow(pool, job, theirs):
+        return found.without_times(Unknown.SCALING)
     if shortage:
         return found.without_range(shortage)
     return found.without_range(more) if more and found.unknown not in (Unknown.STALLED, Unknown.STUCK) else found
@@ -182,7 +189,7 @@ def estimate_large_jobs(account: Account) -> bool:
 def _store(job: Job) -> None:
     capacity, _ = capacity_of(job, job.account.pools.living().filter(key=job.pool_key).first())
     found = Estimate(unknown=Unknown.TOO_EARLY)
-    if (clocks := _clocks(job)) and (left := time_left(job, capacity, clocks[1], on_worker=True)):
+    if (clocks := clocks_of(job)) and (left := Forecaster(job, clocks[1], on_worker=True).time_left(capacity)):
         found = _dated(left, clocks[0])
     StoredEstimate(
         job=job,

@@ -31,6 +31,7 @@ class Unknown(StrEnum):
     UNSEEN_STAGES = "unseen-stages"
     BEHIND_OTHERS = "behind-others"
     NO_NODES = "no-nodes"
+    SCALING = "scaling"
     STALLED = "stalled"
     STUCK = "stuck"
     HELD_UP = "held-up"

@@ -4,6 +4,7 @@ import msgspec
 from django.db import models
 
 from dashboard.analytics.figures import Figures, NodeResult
+from dashboard.analytics.precedent import UsualStage
 from dashboard.mirror.models import Job
 
 # The columns of Job that move when any of its tasks does.
@@ -54,6 +55,26 @@ class StoredEstimate(models.Model):
     latest = models.DateTimeField(null=True)
     not_before = models.DateTimeField(null=True)
     unknown = models.TextField(default="")
+
+
+class JobProfile(models.Model):
+    """How long the stages of an ended job took. It stays when retention drops the tasks."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="profile")
+    last_task_change = models.DateTimeField(null=True)
+    stages = models.JSONField()
+
+
+class Precedent(models.Model):
+    """How long the stages of a job took in the earlier runs of its workload."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    stages = models.JSONField()
+
+
+def precedent_of(job: Job) -> list[UsualStage]:
+    stored = Precedent.objects.filter(job=job).values_list("stages", flat=True).first()
+    return msgspec.convert(stored or [], list[UsualStage])
 
 
 def summary_of(job: Job) -> JobSummary | None:

@@ -20,23 +20,23 @@ from dashboard.analytics.forecast import (
     without_range,
 )
 from dashboard.analytics.graph import Graph, Stage
+from dashboard.analytics.precedent import Comparison, UsualTimes
 from dashboard.analytics.run_times import RunTimes, learn
 
 # Each case is played as often as fits in this many tasks, within these limits.
 _TASKS_PLAYED, _FEWEST_PLAYS, _MOST_PLAYS = 3000, 2, 12
 # A graph is submitted in one go, so a short pause shows that all of it is there.
 _ARRIVAL_SECONDS = 30
-# Batch may start the tasks in a luckier order than any that was played.
-_LUCK = 0.82
 # What is allowed for a task of an unseen stage, against the mean of the longest stage seen.
 _UNSEEN_LENGTH = 1.5
 # A range whose end is further off than so many times its start says no more than "not before", unless that is soon.
 _WIDEST, _SOON_SECONDS = 7, 120
 
 
-def forecast_stages(graph: Graph, capacity: Capacity, now: float) -> TimeLeft:
-    left = play_out(graph, learn(graph, now), capacity, now)
-    arriving = graph.incomplete or is_arriving(now, [task.added for task in graph.tasks], _ARRIVAL_SECONDS)
+def forecast_stages(graph: Graph, capacity: Capacity, now: float, usual: Comparison | None = None) -> TimeLeft:
+    left = play_out(graph, learn(graph, now) | dict(usual.times() if usual else {}), capacity, now)
+    added = [] if usual and usual.has_all_tasks else [task.added for task in graph.tasks]
+    arriving = graph.incomplete or is_arriving(now, added, _ARRIVAL_SECONDS)
     return without_range(left, Unknown.ARRIVING) if arriving else left
 
 
@@ -51,12 +51,15 @@ def play_out(graph: Graph, times: Mapping[Stage, RunTimes], capacity: Capacity, 
         return Unknown.STALLED
     if not (times and rest.places):
         return Unknown.TOO_EARLY
-    least = _LUCK * min(rest.plays(slow=False))
+    ahead = {rest.times[place] for place in rest.places}
+    least = min((each or RunTimes).luck for each in ahead) * min(rest.plays(slow=False))
     unseen = [graph.stages[place] for place in rest.places if graph.stages[place] not in times]
     why = Unknown.UNSEEN_STAGES if unseen else Unknown.TOO_EARLY
     if any(overdue):
         return AtLeast(least, Unknown.STUCK)
-    if sum(task.end is not None for task in graph.tasks) < MIN_FINISHED or not _are_few(len(unseen), len(graph.tasks)):
+    is_known = all(isinstance(each, UsualTimes) for each in ahead)
+    too_early = not is_known and sum(task.end is not None for task in graph.tasks) < MIN_FINISHED
+    if too_early or not all(each.bounded for each in ahead if each) or not _are_few(len(unseen), len(graph.tasks)):
         return AtLeast(least, why)
     most = max(rest.plays(slow=True))
     if unseen:
@@ -103,8 +106,7 @@ class _Rest:
         self.places = [place for place, task in enumerate(tasks) if not task.done]
         self.ages = {place: max(0, now - start) for place in self.places if (start := tasks[place].start) is not None}
         self.times = [times.get(stage) for stage in graph.stages]
-        queued = Counter(self.times[place] for place in self.places if place not in self.ages)
-        self.margins = {each: each.margin(number) for each, number in queued.items() if each}
+        self.queued = Counter(self.times[place] for place in self.places if place not in self.ages)
         self.shut = [sum(not tasks[parent].done for parent in gate.parents) for gate in graph.gates]
         held = {child for gate, shut in zip(graph.gates, self.shut, strict=True) if shut for child in gate.children}
         self.ready = [place for place in self.places if place not in held and place not in self.ages]
@@ -117,9 +119,10 @@ class _Rest:
         ready_times = _ready_times(graph)
         at_once, self.delay = _dispatching(graph, ready_times)
         self.fewest_slots: float = capacity.least
-        if any(now - ready_times[place] > STALL_SECONDS for place in self.ready):
+        taken = at_once * max(self.padded)
+        if taken < capacity.present and any(now - ready_times[place] > STALL_SECONDS for place in self.ready):
             # Slots that its tasks have had time to take, and have not, may be closed to them.
-            self.fewest_slots = min(capacity.least, at_once * max(self.padded))
+            self.fewest_slots = min(capacity.least, taken)
 
     def plays(self, *, slow: bool, unseen: float = 0) -> list[float]:
         # The same draws each time, so that the answer changes only when the job does.
@@ -131,15 +134,15 @@ class _Rest:
     def _lengths(self, chance: Random, slow: bool, unseen: float) -> dict[int, float]:
         """Draw the time that each task has yet to run."""
         lengths, delay = {}, self.delay * slow
+        factors = {each: each.factor(number, slow=slow) for each, number in self.queued.items() if each}
         for place in self.places:
             times, age = self.times[place], self.ages.get(place)
             if times is None:
                 lengths[place] = (max(unseen, 2 * (age or 0)) if unseen else 0) + delay
             elif age is None:
-                margin = self.margins[times]
-                lengths[place] = times.draw(chance, slow=slow) * (margin**0.7 if slow else 1 / margin) + delay
+                lengths[place] = times.draw(chance, slow=slow) * factors[times] + delay
             else:
-                lengths[place] = times.draw(chance, age, slow=slow) - age
+                lengths[place] = times.rest(chance, age, slow=slow)
         return lengths
 
     def _play(self, lengths: Mapping[int, float], widths: Sequence[float], slots: float, chance: Random) -> float:

@@ -24,6 +24,11 @@ class RunTimes:
     Short tasks end first, so the finished alone would flatter a stage that has just begun.
     """
 
+    # Batch may start the tasks in a luckier order than any that is played, and finish in this share of the time.
+    luck = 0.82
+    # False where it is known only how long they take at least.
+    bounded = True
+
     def __init__(self, lengths: Sequence[float], ages: Sequence[float] = ()) -> None:
         self.lengths = sorted(max(_SHORTEST, length) for length in lengths)
         self.finished, self.longest = len(self.lengths), self.lengths[-1]
@@ -34,15 +39,21 @@ class RunTimes:
         for rank, length in enumerate(self.lengths):
             left *= 1 - 1 / (self.finished - rank + len(by_age) - bisect_right(by_age, length) + 1)
             self._ended.append(1 - left)
-        self._outlasting = left
         # Only the upper half: how much the quick ones differ says nothing of how long the slow ones can be.
         squares = [math.log(length / median) ** 2 for length in self.lengths[self.finished // 2 :]]
         self._spread = min(1, math.sqrt((sum(squares) + _USUAL_SPREAD**2) / (len(squares) + 0.5)))
+        # How far past the longest a task may run. The more outlast all that have ended, the less those say.
+        self._reach = 0.5 * self._spread + 0.4 * left
 
-    def margin(self, queued: int) -> float:
+    def factor(self, queued: int, *, slow: bool) -> float:
         """Return the factor by which the queued tasks may, on the whole, be slower or faster than those seen."""
         unseen = queued / (queued + self.finished)
-        return math.exp(0.03 + 0.9 * self._spread / math.sqrt(min(_INDEPENDENT, self.finished)) + 0.15 * unseen**2)
+        doubt = 0.03 + 0.9 * self._spread / math.sqrt(min(_INDEPENDENT, self.finished)) + 0.15 * unseen**2
+        return math.exp(0.7 * doubt if slow else -doubt)
+
+    def rest(self, chance: Random, age: float, *, slow: bool) -> float:
+        """Draw the time that a running task has left."""
+        return self.draw(chance, age, slow=slow) - age
 
     def draw(self, chance: Random, age: float = 0, *, slow: bool) -> float:
         """Draw the whole run time of a task that has run for `age`."""
@@ -51,13 +62,12 @@ class RunTimes:
         rank = bisect_right(self._ended, least + (1 - least) * chance.random())
         if rank < self.finished:
             return self.lengths[rank]
-        # The more of the stage outlasts all that have ended, the less those say about it.
-        reach = 0.5 * self._spread + 0.4 * self._outlasting if slow else 0.05
+        reach = self._reach if slow else min(0.05, self._reach)
         return max(age, self.longest) * math.exp(reach * min(2, chance.expovariate(1)))
 
 
-def learn(graph: Graph, now: float) -> dict[Stage, RunTimes]:
-    """Find the run times of each stage that has been seen, or that is evidently like others that have."""
+def times_so_far(graph: Graph, now: float) -> tuple[dict[Stage, list[float]], dict[Stage, list[float]]]:
+    """List, by stage, the run times of the finished tasks and the ages of the running."""
     lengths: dict[Stage, list[float]] = defaultdict(list)
     ages: dict[Stage, list[float]] = defaultdict(list)
     for task, stage in zip(graph.tasks, graph.stages, strict=True):
@@ -65,6 +75,12 @@ def learn(graph: Graph, now: float) -> dict[Stage, RunTimes]:
             lengths[stage].append(task.end - task.start)
         elif task.start is not None:
             ages[stage].append(now - task.start)
+    return lengths, ages
+
+
+def learn(graph: Graph, now: float) -> dict[Stage, RunTimes]:
+    """Find the run times of each stage that has been seen, or that is evidently like others that have."""
+    lengths, ages = times_so_far(graph, now)
     known = {stage: RunTimes(each, ages[stage]) for stage, each in lengths.items()}
     for family in _families(graph):
         seen = family & lengths.keys()

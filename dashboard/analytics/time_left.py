@@ -18,7 +18,9 @@ from dashboard.analytics.forecast import (
     without_range,
 )
 from dashboard.analytics.graph import Graph, SeenTask, common_kinds
+from dashboard.analytics.models import precedent_of
 from dashboard.analytics.playout import forecast_in_bulk, forecast_stages
+from dashboard.analytics.precedent import Comparison
 from dashboard.analytics.run_times import RunTimes
 from dashboard.base.batches import grouped
 from dashboard.mirror.models import Job
@@ -29,23 +31,38 @@ MAX_PLAYED_AT_ONCE, MAX_PLAYED = 2500, 30_000
 _REACTION_SECONDS, _REACTIONS = 60, 3
 
 
-def time_left(job: Job, capacity: Capacity, now: datetime, *, on_worker: bool = False) -> TimeLeft | None:
-    """Forecast the tasks that the job has. Return None if that takes a worker. `now` is on the service's clock."""
-    fits = job.listed_tasks <= (MAX_PLAYED if on_worker else MAX_PLAYED_AT_ONCE)
-    whole = fits and job.uses_task_dependencies
-    graph = Graph(observe.every_task(job, MAX_PLAYED) if whole else observe.some_tasks(job))
-    if graph.is_uniform:
-        left = _from_pace(job, graph.tasks, capacity, now)
-    elif fits:
-        graph = graph if whole or len(graph.tasks) >= job.total_tasks else Graph(observe.every_task(job, MAX_PLAYED))
-        left = forecast_stages(graph, capacity, now.timestamp())
-    elif on_worker:
-        left = _in_bulk(job, capacity, now)
-    else:
-        return None
-    if left is not Unknown.STALLED and _waits_for_results(graph.tasks):
-        return without_range(left, Unknown.MORE_TO_COME)
-    return left
+class Forecaster:
+    """Forecasts the tasks that a job has, on any number of slots. `now` is on the service's clock."""
+
+    def __init__(self, job: Job, now: datetime, *, on_worker: bool = False) -> None:
+        self._job, self._now, self._on_worker = job, now, on_worker
+        self._fits = job.listed_tasks <= (MAX_PLAYED if on_worker else MAX_PLAYED_AT_ONCE)
+        stages = precedent_of(job)
+        whole = self._fits and (job.uses_task_dependencies or bool(stages))
+        graph = Graph(observe.every_task(job, MAX_PLAYED) if whole else observe.some_tasks(job))
+        if self._fits and not (whole or graph.is_uniform or len(graph.tasks) >= job.total_tasks):
+            graph = Graph(observe.every_task(job, MAX_PLAYED))
+        self._graph, self._usual = graph, Comparison(graph, stages, now.timestamp()) if stages else None
+
+    @property
+    def slowdown(self) -> float | None:
+        return self._usual.slowdown if self._usual else None
+
+    def time_left(self, capacity: Capacity) -> TimeLeft | None:
+        """Return None if that takes a worker."""
+        job, graph, usual = self._job, self._graph, self._usual
+        if graph.is_uniform and not (usual and self._fits and not observe.ends_go_unseen(job)):
+            left = _from_pace(job, graph.tasks, capacity, self._now)
+        elif self._fits:
+            left = forecast_stages(graph, capacity, self._now.timestamp(), usual)
+        elif self._on_worker:
+            left = _in_bulk(job, capacity, self._now)
+        else:
+            return None
+        lacks_stages = usual and usual.lacks_stages and self._fits and not job.ends_with_its_tasks
+        if left is not Unknown.STALLED and (lacks_stages or _waits_for_results(graph.tasks)):
+            return without_range(left, Unknown.MORE_TO_COME)
+        return left
 
 
 def _from_pace(job: Job, tasks: Sequence[SeenTask], capacity: Capacity, now: datetime) -> TimeLeft:

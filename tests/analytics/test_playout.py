@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from benchmarks.estimates import ask, numbered, play, score, trials
+from benchmarks.estimates import ask, learned_from, numbered, play, repeats_of, score, trials
 from dashboard.analytics.forecast import AtLeast, Bounds, Capacity, Unknown
 from dashboard.analytics.graph import Graph, SeenTask
 from dashboard.analytics.playout import forecast_stages
@@ -119,3 +119,14 @@ def test_ranges_of_ids_are_followed_and_a_missing_parent_or_a_cycle_forbids_a_ra
 )
 def test_kinds_of_task(one, alike, other):
     assert kind_of(*one) == kind_of(*alike) != kind_of(*other)
+
+
+def test_three_earlier_runs_give_a_range_from_the_start_that_holds():
+    asked = []
+    for path in (workload_data(f"graphs/{run}-005.csv") for run in ("blast-medium", "bwa-small")):
+        usual = learned_from([read_graph(each) for each in repeats_of(path, 3)])
+        asked += [trial for slots in (4, 16) for trial in trials(read_graph(path), slots, 9, usual=usual)]
+    found = score(asked)
+    assert found.offered >= 0.9
+    assert found.held >= 0.85
+    assert found.median_width < 0.4
