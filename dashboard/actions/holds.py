@@ -1,4 +1,7 @@
-"""Puts saved formulas back: when a hold's time is up, or when a removal did not. A restart loses none."""
+"""Puts saved formulas and sizes back: when a hold's time is up or its run has ended, or when a removal did not.
+
+A restart loses none.
+"""
 
 from datetime import timedelta
 from functools import partial
@@ -8,7 +11,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
-from dashboard.actions.catalog.hold import END_HOLD, HOLD
+from dashboard.actions.catalog.hold import END_HOLD, HOLD, is_running
 from dashboard.actions.catalog.pool_state import REMOVALS
 from dashboard.actions.confirm import SETTLE_WITHIN, follow
 from dashboard.actions.models import Hold, unfinished_on
@@ -36,9 +39,17 @@ def _end_if_due(account: Account, pk: int) -> None:
         hold.delete()
     elif pool.enable_auto_scale:
         _drop_once_confirmed(hold)
-    elif (now >= hold.until or not hold.targets) and not (hold.lapsed or read_only(account)):
-        hold.ends_with = submit_automatic(END_HOLD, pool, f"Autoscale was off for what {hold.user_name} asked.")
+    elif _is_over(hold) and not (hold.lapsed or read_only(account)):
+        why = "The pool was held" if hold.former_targets else "Autoscale was off"
+        hold.ends_with = submit_automatic(END_HOLD, pool, f"{why} for what {hold.user_name} asked.")
         hold.save(update_fields=["ends_with"])
+
+
+def _is_over(hold: Hold) -> bool:
+    if timezone.now() >= hold.until or not hold.targets:
+        return True
+    began_at = hold.began_with.created_at if hold.began_with else hold.until
+    return bool(hold.workload) and not is_running(hold.pool, hold.workload, since_before=began_at)
 
 
 def _drop_once_confirmed(hold: Hold) -> None:

@@ -179,12 +179,16 @@ class Draft(models.Model):
 
 
 class Hold(models.Model):
-    """A pool whose autoscale is off for a while, and the formula that it is owed afterwards."""
+    """A pool that is kept at a size for a while, and the formula or the size that it is owed afterwards."""
 
     pool = models.OneToOneField(Pool, models.CASCADE)
     # The body of the request that turns autoscale on again.
     encrypted_autoscale = models.TextField()
+    # For a pool that had no formula, the targets that it had.
+    former_targets = models.JSONField(default=dict)
     until = models.DateTimeField()
+    # The name of a workload. The hold ends sooner if that one's run does.
+    workload = models.TextField(default="")
     # The size that the pool was given. Without one, the hold lasts only as long as the operations that need it.
     targets = models.JSONField(default=dict)
     # For each kind of node, the targets that Batchdeck's later resizes and removals may have left.
@@ -195,13 +199,18 @@ class Hold(models.Model):
 
     @property
     def lapsed(self) -> bool:
-        """Whether its time came, and the formula was not put back."""
+        """Whether its time came, and what it owed was not put back."""
         return self.ends_with is not None and self.ends_with.state == State.FAILED
+
+    @property
+    def owed(self) -> str:
+        """What is put back at its end."""
+        return "size" if self.former_targets else "formula"
 
     @property
     def suspends(self) -> bool:
         """Whether autoscale is off only until an operation has ended."""
-        return not (self.targets or self.lapsed)
+        return not (self.targets or self.lapsed or self.former_targets)
 
     def explains(self, targets: dict[str, int]) -> bool:
         """Tell whether a pool with these targets is as Batchdeck left it."""

@@ -25,6 +25,8 @@ MAX_ERRORS = 20
 WITHHELD = "(type it again)"
 UNLIMITED = "P10675199DT2H48M5.4775807S"
 _UNLIMITED_DAYS = 10_675_199
+_UNITS = ("D(?:AYS?)?", "H(?:OURS?|RS?)?", "M(?:IN(?:UTE)?S?)?", "S(?:EC(?:OND)?S?)?")
+_TYPED_DURATION = re.compile("".join(rf"(?:(\d+(?:\.\d+)?) ?{unit} ?)?" for unit in _UNITS))
 
 
 class Parameters(serializers.Serializer[Any]):
@@ -187,7 +189,7 @@ class Flag(serializers.BooleanField):
 
 
 class Duration(serializers.CharField):
-    """A duration as Azure (PT15M), people (15 min), Python (0:15:00) or .NET (7.00:00:00) write it."""
+    """A duration as Azure (PT15M), people (1 h 30 min), Python (0:15:00) or .NET (7.00:00:00) write it."""
 
     def __init__(self, *, shortest: timedelta = timedelta(), longest: timedelta | None = None, **options: Any) -> None:
         super().__init__(max_length=40, **options)
@@ -197,10 +199,11 @@ class Duration(serializers.CharField):
     def in_iso(text: str) -> str:
         """Rewrite a duration in one of the other forms. Anything else is only put in capitals."""
         text = text.upper()
-        if typed := re.fullmatch(
-            r"(\d+(?:\.\d+)?) ?(S(?:EC(?:OND)?S?)?|M(?:IN(?:UTE)?S?)?|H(?:OURS?|RS?)?|D(?:AYS?)?)", text
-        ):
-            return f"P{typed[1]}D" if typed[2][0] == "D" else f"PT{typed[1]}{typed[2][0]}"
+        if typed := _TYPED_DURATION.fullmatch(text):
+            days, *parts = (
+                f"{number}{unit}" if number else "" for number, unit in zip(typed.groups(), "DHMS", strict=True)
+            )
+            return f"P{days}T{''.join(parts)}".removesuffix("T") if any(typed.groups()) else text
         if clock := re.fullmatch(r"(?:(\d+)(?: DAYS?, |\.))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)", text):
             return "P{}DT{}H{}M{}S".format(*clock.groups("0"))
         return text

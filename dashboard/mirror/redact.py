@@ -25,7 +25,7 @@ _PUBLIC = frozenset(
     sharedGalleryImageId sku sourceAddressPrefix sourcePortRanges startWindow state storageAccountType storeLocation
     storeName subnetId targetNodeCommunicationMode targetOSVersion targets taskId taskIds taskState terminateReason
     thumbprint thumbprintAlgorithm timestamp type typeHandlerVersion uploadCondition version virtualMachineImageId
-    visibility vmSize writeIOps""".split()  # noqa: SIM905
+    visibility vmSize workload writeIOps""".split()  # noqa: SIM905
 )
 # Never kept, for anyone, whatever lies under them.
 _SECRET = re.compile(

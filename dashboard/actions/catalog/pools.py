@@ -87,7 +87,7 @@ def resize_effect(pool: Pool, values: Values) -> list[str]:
 def about_hold(pool: Pool) -> list[str]:
     hold = hold_on(pool)
     stands = hold and hold.targets and not hold.lapsed and hold.explains(targets(pool))
-    return ["The pool stays held, and its formula is put back when the hold ends."] if stands else []
+    return [f"The pool stays held, and its {hold.owed} is put back when the hold ends."] if hold and stands else []
 
 
 def resize_outcome(observation: Observation[Pool]) -> ActionOutcome:

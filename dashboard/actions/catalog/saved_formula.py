@@ -35,7 +35,8 @@ MAX_SUSPENSIONS = 3
 
 def save_formula(pool: Pool, description: Values, operation: Operation, **terms: Any) -> None:
     """Save the pool's formula. Call it before autoscale is turned off, so that no crash can lose it."""
-    saved = {"encrypted_autoscale": encrypt(settings_in(description)), "targets": {}, "own_targets": {}}
+    saved: Values = {"encrypted_autoscale": encrypt(settings_in(description)), "targets": {}, "own_targets": {}}
+    saved |= {"former_targets": {}, "workload": ""}
     asker = {"until": timezone.now(), "user_name": operation.user_name, "began_with": operation, "ends_with": None}
     Hold.objects.update_or_create(pool_id=pool.pk, defaults=saved | asker | terms)
 
@@ -113,6 +114,6 @@ def _resume_wait_reason(pool: Pool, operation: Operation) -> str | None:
 
 def _resume_body(context: SendContext[Pool]) -> Values:
     hold = hold_on(context.target)
-    if hold is None or hold.targets:
+    if hold is None or hold.targets or hold.former_targets:
         raise AlreadyDone("The pool is now being held." if hold else "The formula is already back.")
     return resume_request(hold, context.operation)

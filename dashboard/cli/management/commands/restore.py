@@ -43,6 +43,12 @@ class Command(command.Command):
 
     def _name_held_pools(self) -> None:
         for hold in Hold.objects.filter(pool__gone_at=None).select_related("pool__account").order_by("pool__key"):
+            if hold.former_targets:
+                self.say(
+                    f"The pool {hold.pool.name} in {hold.pool.account.name} was being held. Batchdeck will not put its "
+                    f"{sum(hold.former_targets.values()):,} nodes back by itself."
+                )
+                continue
             how = "The pool's page offers it" if hold.encrypted_autoscale else "Look for it in the autoscale editor"
             self.say(
                 f"The pool {hold.pool.name} in {hold.pool.account.name} was being held. If its autoscale is still "
