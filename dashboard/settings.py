@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "dashboard.alerts",
     "dashboard.status",
     "dashboard.triage",
+    "dashboard.workloads",
     "dashboard.history",
     "dashboard.analytics",
     "dashboard.bulk",

@@ -97,6 +97,8 @@ def _forget():
 def _no_time_limits(monkeypatch):
     """Work that stops after so many real seconds would do less on a busy machine. Its own tests set the limit."""
     for module in (
+        "workloads.folders",
+        "workloads.follow",
         "analytics.summarise",
         "triage.collect",
         "triage.evidence",

@@ -45,6 +45,9 @@ class Access:
     def has(self, role: Role, account: Account) -> bool:
         return (self.role_on(account) or 0) >= role
 
+    def accounts_with(self, role: Role) -> list[Account]:
+        return [account for account in self.accounts if self.has(role, account)]
+
     def require(self, role: Role, account: Account) -> None:
         if not self.has(role, account):
             raise PermissionDenied(f"This needs the {role.label} role on {account.name}.")

@@ -5,15 +5,18 @@ from typing import NotRequired, TypedDict
 
 from django.conf import settings
 from django.utils import timezone
+from django.utils.text import capfirst
 
 from dashboard.alerts.models import Channel, Thread
 from dashboard.alerts.notifications import Event, Notification, worst
 from dashboard.base.urls import reverse_cached
-from dashboard.base.words import count, span
+from dashboard.base.words import count, rounded_span, span
 from dashboard.batch import scrub
 from dashboard.triage.models import Incident
 from dashboard.triage.rules import RULES
 from dashboard.triage.wording import are, some
+from dashboard.workloads.models import Run
+from dashboard.workloads.verdict import verdict
 
 # PagerDuty takes 1,024 characters in all, and the link must not be what is cut off.
 MAX_TITLE_LENGTH, MAX_TEXT_LENGTH = 160, 700
@@ -89,6 +92,25 @@ def build_test_message(channel: Channel, actor: str) -> Message:
         account="",
         rule="",
         subject="",
+        severity="",
+        count=0,
+        incidents=[],
+    )
+
+
+def build_finish_message(channel: Channel, run: Run) -> Message:
+    workload, said = run.workload, verdict(run).label
+    reason = f" {capfirst(run.reason)}." if run.reason else ""
+    usually = f" It usually takes {rounded_span(run.usual_seconds)}." if run.usual_seconds else ""
+    text = f"{workload.name} ran {count(run.total_tasks, 'task')} in {span(run.length or 0)}.{usually}{reason}"
+    return Message(
+        title=_line(f"{said}: {workload.name} ({run.account.name})", MAX_TITLE_LENGTH),
+        text=_line(text, MAX_TEXT_LENGTH),
+        link=_link(channel, run.get_absolute_url()),
+        incident=None,
+        account=run.account.name,
+        rule="",
+        subject=workload.subject,
         severity="",
         count=0,
         incidents=[],

@@ -46,6 +46,9 @@ class Channel(models.Model):
     def get_absolute_url(self) -> str:
         return reverse_cached("channel-edit", channel=self.pk)
 
+    def hears(self, account: Account) -> bool:
+        return not self.paused and (self.all_accounts or account in self.accounts.all())
+
     @property
     def routing(self) -> str:
         """Which alerts go here, in words."""
@@ -87,6 +90,7 @@ class Delivery(Leased):
         ESCALATED = "escalated"
         REMINDER = "reminder"
         RESOLVED = "resolved"
+        FINISHED = "finished"
         TEST = "test"
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="deliveries")

@@ -130,5 +130,4 @@ def _pages(incident: Incident) -> bool:
 
 
 def _routed(channel: Channel, incident: Incident) -> bool:
-    covered = channel.all_accounts or incident.account in channel.accounts.all()
-    return covered and not channel.paused and incident.severity in (Severity.CRITICAL, channel.least_severity)
+    return channel.hears(incident.account) and incident.severity in (Severity.CRITICAL, channel.least_severity)

@@ -1,7 +1,9 @@
 """Words numbers, dates and spans of time as people say them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
+from itertools import takewhile
 
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
@@ -30,3 +32,14 @@ def day(when: date, *, year: bool = True) -> str:
 
 def listed(items: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def shared_start(texts: Collection[str]) -> str:
+    """Find the whole words that all of these begin with, and the mark after them."""
+    columns = zip(*(re.findall(r"[^\W_]*[\W_]", text) for text in texts), strict=False)
+    return "".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
+
+
+def rounded_span(seconds: float) -> str:
+    """Word a length that is only typical, to the minute unless it is short."""
+    return span(round(seconds / 60) * 60 if seconds > 120 else round(seconds))

@@ -1,4 +1,4 @@
-"""Populates the demo with people, quotas, history and a status page."""
+"""Populates the demo with people, quotas, history, workloads and a status page."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -20,6 +20,9 @@ from dashboard.simulator.catalog import vm_size
 from dashboard.simulator.load import Load
 from dashboard.status.manage import link_path, publish, save_page
 from dashboard.upkeep.run import run_after_sync
+from dashboard.workloads.manage import save_workload
+
+_HOURS_TO_FINISH = {"nightly-var": 4, "settlement": 4, "fx-rates": 3}
 
 
 def add_people(password: str) -> None:
@@ -33,7 +36,21 @@ def populate(account: Account, quotas: AccountQuotas, loads: Mapping[str, Load])
     sync_account(account, threads=1)
     enter_quotas(account, quotas)
     backfill(account, loads)
+    add_workloads(account)
     run_after_sync(account)
+
+
+def add_workloads(account: Account) -> None:
+    """Make a workload of each daily run, due when its first began, and one of the Nextflow run."""
+    admin = Access(User.objects.get(username=Role.ADMIN.label))
+    for name, hours in _HOURS_TO_FINISH.items():
+        if first := account.jobs.filter(key__startswith=f"{name}-").order_by("creation_time").first():
+            due = first.creation_time or first.changed_at
+            limits = {"start_within": timedelta(minutes=30), "finish_within": timedelta(hours=hours)}
+            chosen = {"jobs": [f"{name}-*"], "schedule": f"{due.minute} {due.hour} * * *", **limits}
+            save_workload(admin, {"account": account.name, "name": name, **chosen})
+    if account.pools.filter(key__startswith="nf-pool-").exists():
+        save_workload(admin, {"account": account.name, "name": "variant-calling", "pools": ["nf-pool-*"]})
 
 
 def enter_quotas(account: Account, quotas: AccountQuotas) -> None:

@@ -9,12 +9,14 @@ from dashboard.access.roles import Access
 from dashboard.analytics.estimate import select_estimate_inputs
 from dashboard.mirror.freshness import FreshnessState, freshness
 from dashboard.mirror.models import UNFINISHED_JOB, Poll
+from dashboard.mirror.selection import any_matching
 from dashboard.mirror.states import Status
 from dashboard.status.cards import JobCard, PoolCard, job_card, pool_card
 from dashboard.status.headline import Work
 from dashboard.status.issues import PublicIssues
 from dashboard.status.models import StatusPage
-from dashboard.status.selection import chosen_jobs, chosen_pools, matching
+from dashboard.status.selection import chosen_jobs, chosen_pools
+from dashboard.status.workload_card import WorkloadCard, workload_card
 from dashboard.triage.outlook import finishes_of
 
 MAX_JOBS_SHOWN = 24
@@ -40,6 +42,7 @@ class Board:
     # The page's ids and patterns that match nothing.
     missing_jobs: list[str]
     pools: list[PoolCard]
+    workload: WorkloadCard | None
     synced_at: datetime | None
     stale: bool
     # As an account's `state`, of what this page rests on.
@@ -53,7 +56,7 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
     `stopped` says that no worker is reading Azure, and `checked` that the account's incidents are up to date.
     """
     account = page.account
-    matches, pools = chosen_jobs(account, page.jobs), chosen_pools(account, page.pools)
+    matches, pools = chosen_jobs(account, page), chosen_pools(account, page)
     if access:
         matches, pools = matches.visible_to(access), pools.visible_to(access)
     totals = matches.aggregate(
@@ -61,7 +64,7 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         at_work=Count("pk", filter=_AT_WORK),
         failures=Sum("failed_tasks", default=0),
         troubled=Count("pk", filter=_TROUBLED),
-        **{f"choice_{number}": Count("pk", filter=matching(choice)) for number, choice in enumerate(page.jobs)},
+        **{f"choice_{number}": Count("pk", filter=any_matching([choice])) for number, choice in enumerate(page.jobs)},
     )
     jobs = list(
         select_estimate_inputs(matches).alias(busy=_AT_WORK).order_by("-busy", "-creation_time", "key")[:MAX_JOBS_SHOWN]
@@ -69,7 +72,7 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
 
     # What holds up a job is found in its pool too.
     job_pools = account.pools.living().filter(key__in={job.pool_key for job in jobs if not job.finished})
-    listings = [Poll.Kind.POOLS, Poll.Kind.JOBS] if page.jobs else [Poll.Kind.POOLS]
+    listings = [Poll.Kind.POOLS, Poll.Kind.JOBS] if page.jobs or page.metadata or page.workload else [Poll.Kind.POOLS]
     below = Poll.objects.filter(Q(job__in=jobs) | Q(pool__in=[*pools, *job_pools.values_list("pk", flat=True)]))
     # A job or pool that has only just appeared says so itself. It does not make the rest old.
     begun = [poll for poll in below if freshness([poll]).state != FreshnessState.SYNCING]
@@ -87,27 +90,33 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         troubled=totals["troubled"],
         missing=[choice for number, choice in enumerate(page.jobs) if not totals[f"choice_{number}"]],
     )
+    card = workload_card(page.workload, access, issues, trusted=trusted and not stale) if page.workload else None
     if stale:
         headline = Status("This page is out of date", "bad")
+    elif card:
+        headline = Status(card.label, card.tone)
     elif job_cards:
         headline = work.headline(page.needed_by, trusted=trusted)
+    elif page.metadata and not pool_cards:
+        headline = Status("Not started yet", "quiet")
     else:
         headline = work.before_any_job(page.needed_by, pool_cards)
-    if headline.tone == "ok" and not trusted:
+    if headline.tone == "ok" and not (trusted or card):
         headline = Status(headline.label, "quiet")
     return Board(
         title=page.title,
         headline=headline.label,
         tone=headline.tone,
-        failed_tasks=totals["failures"],
-        earliest=work.earliest,
-        latest=work.latest,
-        not_before=work.not_before,
-        needed_by=page.needed_by,
+        failed_tasks=card.failed_tasks if card else totals["failures"],
+        earliest=(card or work).earliest,
+        latest=(card or work).latest,
+        not_before=(card or work).not_before,
+        needed_by=card.needed_by if card else page.needed_by,
         jobs=job_cards,
         jobs_not_shown=totals["all"] - len(jobs),
         missing_jobs=work.missing,
         pools=pool_cards,
+        workload=card,
         synced_at=fresh.synced_at,
         stale=stale,
         freshness=FreshnessState.STALE if stale and fresh.keeps_up else fresh.state,

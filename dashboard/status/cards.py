@@ -9,16 +9,7 @@ from dashboard.base.urls import segment
 from dashboard.mirror.models import STARTING_NODE_STATES, Job, Pool
 from dashboard.mirror.states import Status
 from dashboard.status.issues import PublicIssue, PublicIssues
-
-HELD_UP = Status("Held up", "bad")
-OUT_OF_TIME = Status("Likely to be stopped by its time limit", "bad")
-# What a job is called for the reason why it has no finish time.
-_WARNINGS = {
-    Unknown.TIME_LIMIT: OUT_OF_TIME,
-    Unknown.NEAR_TIME_LIMIT: Status("May be stopped by its time limit", "wait"),
-    Unknown.NO_NODES: Status("Waiting for machines", "wait"),
-    Unknown.STALLED: Status("Not moving", "wait"),
-}
+from dashboard.workloads.verdict import HELD_UP, without_a_finish
 
 
 @dataclass(frozen=True)
@@ -163,8 +154,8 @@ def _progress(job: Job, estimate: Estimate | None, issues: list[PublicIssue]) ->
     why = estimate.unknown if estimate else None
     if why is Unknown.HELD_UP or any(issue.stops_work for issue in issues):
         return HELD_UP
-    if why in _WARNINGS:
-        return _WARNINGS[why]
+    if why is not Unknown.STUCK and (worry := without_a_finish(why)):
+        return worry
     if issues:
         return Status("Slowed", "wait")
     if estimate is None or not (job.running_tasks or job.completed_tasks or estimate.latest):

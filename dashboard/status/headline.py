@@ -9,10 +9,9 @@ from django.utils import timezone
 from dashboard.base.times import latest_of
 from dashboard.base.words import count
 from dashboard.mirror.states import Status
-from dashboard.status.cards import HELD_UP, OUT_OF_TIME, JobCard, PoolCard
+from dashboard.status.cards import JobCard, PoolCard
 from dashboard.status.selection import ENDED_JOBS_STAY
-
-_LATE = Status("Late, and not yet finished", "bad")
+from dashboard.workloads.verdict import HELD_UP, LATE, ON_COURSE, ON_TIME_WITH_FAILURES, OUT_OF_TIME, against
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Work:
     def headline(self, needed_by: datetime | None, *, trusted: bool) -> Status:
         """Sum up the jobs. `trusted` says that the figures and the incidents are both up to date."""
         if self._is_late(needed_by):
-            return _LATE
+            return LATE
         if not self.unfinished:
             return self._ended()
         return self._trouble() or self._against(needed_by, trusted=trusted) or self._under_way()
@@ -85,20 +84,16 @@ class Work:
 
     def _against(self, needed_by: datetime | None, *, trusted: bool) -> Status | None:
         """Compare the finish with the deadline, where enough is known to."""
-        if needed_by and self.soonest and self.soonest > needed_by:
-            return Status("Likely to finish late", "bad")
-        if not (needed_by and self.latest):
-            return None
-        if self.latest > needed_by:
-            return Status("May finish late", "wait")
+        if (timing := against(needed_by, self.soonest, self.latest)) is not ON_COURSE:
+            return timing
         # A job that ended short of its work, or unseen, will never be on time.
         if not trusted or any(card.finished and card.tasks.done < card.tasks.total for card in self.cards):
             return None
         if self.troubled or any(card.tone == "bad" for card in self.cards):
-            return Status("On time, but with failures", "wait")
+            return ON_TIME_WITH_FAILURES
         if any(card.hitches for card in self.unfinished):
             return Status("Slowed, but still on time", "wait")
-        return Status("On course to finish on time", "ok")
+        return ON_COURSE
 
     def _under_way(self) -> Status:
         if stopped := sum(card.finished and card.tone == "bad" for card in self.cards):

@@ -16,17 +16,11 @@ from django.utils import timezone
 from dashboard.access.models import Role
 from dashboard.access.roles import Access
 from dashboard.access.tokens import digest
-from dashboard.accounts.models import Account
 from dashboard.audit.trail import record
 from dashboard.base.crypto import DecryptionError, decrypt, encrypt
 from dashboard.base.words import count, listed
 from dashboard.status.models import StatusPage
 from dashboard.status.serializers import LinkTermSerializer
-
-
-def operated_accounts(access: Access) -> list[Account]:
-    """List the accounts in which this person may make a page."""
-    return [account for account in access.accounts if access.has(Role.OPERATOR, account)]
 
 
 def may_change(access: Access, page: StatusPage) -> bool:
@@ -51,11 +45,15 @@ def save_page(access: Access, values: Mapping[str, Any], page: StatusPage | None
         raise ValidationError({"account": "A page cannot move to another account."})
     # A pool that the page already shows may stay, even once the mirror has forgotten it.
     known = set(page.pools)
-    for name in values.keys() - {"account"}:
+    for name in values.keys() - {"account", "workload"}:
         setattr(page, name, values[name])
+    wanted = values.get("workload") or ""
+    page.workload = account.workloads.visible_to(access).filter(key=wanted.lower()).first() if wanted else None
+    if wanted and not page.workload:
+        raise ValidationError({"workload": f"{account.name} has no workload named {wanted}."})
     page.clean()
     known.update(account.pools.visible_to(access).filter(key__in=page.pools).values_list("key", flat=True))
-    if missing := [name for name in page.pools if name not in known]:
+    if missing := [name for name in page.pools if name not in known and "*" not in name]:
         raise ValidationError({"pools": f"{account.name} has no pool named {listed(missing, 'or')}."})
     page.save()
     _record(access, page, event, f"{verb} the status page “{page.title}”, showing {_shown(page)}.")
@@ -123,7 +121,7 @@ def _locked(page: StatusPage) -> StatusPage:
 
 
 def _shown(page: StatusPage) -> str:
-    return listed([*(f"jobs/{name}" for name in page.jobs), *(f"pools/{name}" for name in page.pools)])
+    return listed(list(filter(None, (page.workload.subject if page.workload else "", page.describe(operator=False)))))
 
 
 def _record(access: Access, page: StatusPage, event: str, summary: str) -> None:

@@ -1,9 +1,10 @@
 """The mirror as Prometheus metrics. No label holds the id of a job, task or node, or any text from Azure."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from django.conf import settings
 from django.db.models import OuterRef, Q, Subquery
@@ -20,8 +21,10 @@ from dashboard.mirror.models import Job, Pool
 from dashboard.mirror.settling import job_counts
 from dashboard.mirror.states import JOB_STATES, NODE_STATES
 from dashboard.triage.models import Incident, Severity
+from dashboard.workloads.models import Run, RunState, Workload
+from dashboard.workloads.verdict import LATE, LIKELY_LATE, is_known, lateness
 
-MAX_POOLS = 1000
+MAX_POOLS = MAX_WORKLOADS = 1000
 # Neither can be a pool's id.
 AUTO_POOLS, OTHER_POOLS = "(auto)", "(other)"
 
@@ -44,6 +47,7 @@ class FleetCollector(Collector):
         yield from _pools(self.access, names)
         yield _jobs(self.access, names)
         yield from _incidents(self.access, names)
+        yield from _workloads(self.access)
         yield from _sync(self.access.accounts, self.outage)
         yield from _calls(names)
 
@@ -107,6 +111,30 @@ def _incidents(access: Access, names: dict[int, str]) -> Iterator[Metric]:
         by_rule[names[account], rule] += 1
     yield _gauge("open_incidents", "Open incidents, less their symptoms.", "account severity", by_severity.items())
     yield _gauge("open_incidents_by_rule", "The same incidents, by rule.", "account rule", sorted(by_rule.items()))
+
+
+def _workloads(access: Access) -> Iterator[Metric]:
+    workloads = Workload.objects.visible_to(access).for_list().order_by("pk")[:MAX_WORKLOADS]
+    runs = {(each.account.name, each.key): run for each in workloads if (run := each.leading_run)}
+    states = (((*key, state), run.state == state) for key, run in runs.items() for state in RunState.values)
+    yield _gauge(
+        "workload_run_state", "1 for the state of the workload's latest run.", "account workload state", states
+    )
+    figures: dict[tuple[str, str], Callable[[Run], Any]] = {
+        ("late", "1 while it is past its deadline, or forecast to be."): lambda run: (
+            lateness(run) in (LATE, LIKELY_LATE) if is_known(run) else None
+        ),
+        ("progress_ratio", "How far it has got."): lambda run: run.percent / 100,
+        ("failed_tasks", "Its tasks that failed."): lambda run: run.failed_tasks,
+        ("seconds", "How long it took, or has taken so far."): lambda run: run.length and run.length.total_seconds(),
+        ("deadline_timestamp_seconds", "When it must finish."): lambda run: run.finish_by and run.finish_by.timestamp(),
+        ("finish_timestamp_seconds", "When it ended, or else the end of its forecast's range."): lambda run: (
+            (end := run.ended_at or (run.latest if is_known(run) else None)) and end.timestamp()
+        ),
+    }
+    for (name, meaning), figure in figures.items():
+        samples = [(key, value) for key, run in runs.items() if isinstance(value := figure(run), int | float)]
+        yield _gauge(f"workload_run_{name}", meaning, "account workload", samples)
 
 
 def _sync(accounts: Sequence[Account], outage: str | None) -> Iterator[Metric]:

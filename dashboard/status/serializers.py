@@ -12,12 +12,13 @@ class StatusPageExportSerializer(serializers.ModelSerializer[StatusPage]):
     account = serializers.CharField(source="account.name")
     jobs = serializers.ListField(child=serializers.CharField())
     pools = serializers.ListField(child=serializers.CharField())
+    workload = serializers.CharField(source="workload.name", default=None, allow_null=True)
     state = serializers.ChoiceField(("private", "published", "expired"))
 
     class Meta:
         model = StatusPage
         fields: tuple[str, ...] = (
-            *("id", "account", "title", "jobs", "pools", "needed_by"),
+            *("id", "account", "title", "jobs", "pools", "workload", "needed_by"),
             *("state", "link_expires_at", "created_by"),
         )
 

@@ -18,7 +18,7 @@ def losses(account: Account) -> list[str]:
     channels = Channel.objects.annotate(heard=Count("accounts")).filter(heard=1, accounts=account)
     named = {
         "Status links that stop working": links,
-        "Held pools that do not get their autoscale formula back": sorted(held),
+        "Held pools that do not get their autoscale formula or size back": sorted(held),
         "Alert channels that are left with no account": sorted(channels.values_list("name", flat=True)),
     }
     sentences = [f"{what}: {some(names, most=MAX_NAMED)}." for what, names in named.items() if names]

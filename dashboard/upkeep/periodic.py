@@ -7,6 +7,7 @@ from functools import partial
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
+from dashboard.alerts.announce import announce_finishes
 from dashboard.alerts.deliver import forget_old_deliveries
 from dashboard.alerts.plan import plan_alerts
 from dashboard.analytics.estimate import estimate_large_jobs
@@ -22,12 +23,15 @@ from dashboard.triage.collect import collect
 from dashboard.triage.context import ended_badly
 from dashboard.triage.failures.track import UNTRACKED
 from dashboard.triage.images import refresh_images
+from dashboard.triage.outlook import finishes_of
 from dashboard.triage.retention import forget_the_old
 from dashboard.triage.review import review
 from dashboard.triage.side_tasks import read_side_tasks
 from dashboard.triage.stuck.commands import read_commands
 from dashboard.upkeep.ping import ping_heartbeat
-from dashboard.upkeep.verdict import REVIEW
+from dashboard.upkeep.verdict import FOLLOW, REVIEW
+from dashboard.workloads.folders import read_work_folders
+from dashboard.workloads.follow import STILL_IN_A_RUN, follow_workloads, forget_old_runs
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,11 @@ class PeriodicTask:
 
 
 def _settle(account: Account) -> bool:
-    return settle_jobs(account, unless=UNSUMMARISED | UNTRACKED | ended_badly(timezone.now()))
+    return settle_jobs(account, unless=UNSUMMARISED | UNTRACKED | STILL_IN_A_RUN | ended_badly(timezone.now()))
+
+
+def _follow(account: Account) -> bool:
+    return follow_workloads(account, finishes_of)
 
 
 # Those that follow a sync run in this order.
@@ -66,10 +74,14 @@ _TASKS = (
     PeriodicTask("read preparation tasks", 60, read_side_tasks, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("compare slow tasks' commands", 60, read_commands, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("read supported images", 300, refresh_images, queue=Queue.DEEP, after_sync=True),
+    PeriodicTask("read work folders", 10, read_work_folders, queue=Queue.DEEP, after_sync=True),
+    PeriodicTask(FOLLOW, 10, _follow, queue=Queue.DEEP, after_sync=True),
+    PeriodicTask("forget old runs", 3600, forget_old_runs, queue=Queue.DEEP),
     PeriodicTask(REVIEW, 10, review, after_sync=True),
     PeriodicTask("forget old incidents and evidence", 3600, forget_the_old, queue=Queue.DEEP),
     # Sending is not here: the scheduler wakes a thread for each channel that has something due.
     PeriodicTask("plan alerts", 1, plan_alerts, per_account=False),
+    PeriodicTask("announce finishes", 5, announce_finishes, per_account=False),
     PeriodicTask("forget old alerts", 3600, forget_old_deliveries, per_account=False, queue=Queue.DEEP),
     PeriodicTask("ping the heartbeat URL", 30, ping_heartbeat, per_account=False),
 )

@@ -35,6 +35,8 @@ from dashboard.web.views.resources import pages
 from dashboard.web.views.settings import accounts, alerts, discover, people, sign_in, single_sign_on, system, tokens
 from dashboard.web.views.triage import failures, incidents
 from dashboard.web.views.triage.search import search_failures
+from dashboard.web.views.workloads import changes as workload_changes
+from dashboard.web.views.workloads import pages as workloads
 
 # The pages that are tabs, by noun and page, with their labels.
 TABS = {
@@ -104,6 +106,7 @@ _job: list[URLPattern | URLResolver] = [
     path("tasks/<str:task>/", include(_task)),
     path("analytics/", accepts(analytics.job_analytics, "table"), name="job-analytics"),
     path("timeline/", accepts(timeline.job_timeline, *_RANGE), name="job-timeline"),
+    path("workload/", workload_changes.add_for_job, name="job-workload"),
     path("taskcounts/", live_resources.task_counts, name="job-taskcounts"),
     path("failures/", accepts(failures.group_list), name="job-failures"),
     path("failures/<int:group>/", failures.group_detail, name="failure-group-detail"),
@@ -161,6 +164,16 @@ _usage = [
     path("prices/upload/", prices.upload_prices, name="price-upload"),
     path("prices/retail/", prices.fill_from_azure, name="price-retail"),
 ]
+_workloads = [
+    path("", shared(workloads.workload_list), name="workload-list"),
+    path("add/", workload_changes.add, name="workload-add"),
+    path("<str:workload>/", shared(accepts(workloads.workload_detail)), name="workload-detail"),
+    path("<str:workload>/runs/", workloads.run_list, name="workload-runs"),
+    path("<str:workload>/runs/<int:run>/", shared(workloads.run_detail), name="workload-run"),
+    path("<str:workload>/edit/", workload_changes.edit, name="workload-edit"),
+    path("<str:workload>/relearn/", workload_changes.relearn, name="workload-relearn"),
+    path("<str:workload>/delete/", workload_changes.delete, name="workload-delete"),
+]
 _status_pages = [
     path("", status_pages.page_list, name="status-page-list"),
     path("add/", status_pages.edit, name="status-page-add"),
@@ -208,6 +221,7 @@ _settings = [
 urlpatterns = [
     path("", shared(overview.home), name="home"),
     path("accounts/<str:account>/", include(_account)),
+    path("workloads/", include(_workloads)),
     path("pools/", shared(pages.list_across_accounts), {"kind": Pool}, name="pool-list"),
     path("jobs/", shared(pages.list_across_accounts), {"kind": Job}, name="job-list"),
     path("incidents/", include(_incidents)),

@@ -14,7 +14,7 @@ from dashboard.simulator.engines import (
     read_pipeline,
 )
 from dashboard.simulator.formats import DAY, HOUR
-from dashboard.triage.rules import RULES
+from dashboard.triage.rules import RULES, runs
 from tests.engines.faults import FAULTS, bad_nodes
 from tests.engines.watch import watching
 from tests.shared import workload_data
@@ -23,7 +23,7 @@ from tests.shared import workload_data
 @pytest.mark.embedded_only
 def test_a_healthy_day_of_every_engine_sends_no_alert(db):
     with watching() as watch:
-        runs = [
+        engines = [
             Nextflow(watch.azure, read_pipeline(workload_data("pipelines/eager.csv")), nodes=6),
             Tes(watch.azure, read_graph(workload_data("graphs/montage-dss-10d-001.csv")), nodes=2),
             Snakemake(watch.azure, read_graph(workload_data("graphs/1000genome-10ch-250k-001.csv")), nodes=2),
@@ -32,9 +32,9 @@ def test_a_healthy_day_of_every_engine_sends_no_alert(db):
         ]
         watch.run(DAY, every=0.9 * HOUR)
         assert watch.alerts == []
-        assert all(run.results["success"] > 20 for run in runs)
+        assert all(run.results["success"] > 20 for run in engines)
         # Nor is the silence that of a channel which hears nothing.
-        runs[3].pool.break_start_task(127)
+        engines[3].pool.break_start_task(127)
         watch.run(120, every=60)
         assert [alert.rule for alert in watch.alerts] == ["start-task-failed"]
 
@@ -80,5 +80,5 @@ def test_a_run_that_bad_nodes_ruined_does_not_page_again_when_its_pool_has_gone(
 
 
 def test_every_rule_has_a_fault_to_inject():
-    # No engine uses Batch's schedules.
-    assert {fault.rule for fault in FAULTS} == RULES.keys() - {"schedule-missed"}
+    # No engine uses Batch's schedules, and tests/workloads has the rules about runs.
+    assert {fault.rule for fault in FAULTS} == RULES.keys() - {"schedule-missed", *runs.RULES}

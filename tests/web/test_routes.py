@@ -7,6 +7,7 @@ from django.apps import apps
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from dashboard import simulator
 from dashboard.access.models import GroupRole, Role, Token
@@ -18,6 +19,7 @@ from dashboard.history.sampling import take_sample
 from dashboard.status.models import StatusPage
 from dashboard.triage.models import FailureGroup, Incident
 from dashboard.upkeep.run import run_after_sync
+from dashboard.workloads.models import Run, Workload
 from tests.web.routes import filled, methods, routes
 
 PUBLIC = {"/login/", "/login/sso/", "/login/sso/callback/", "/logout/", "/healthz", "/metrics"}
@@ -26,7 +28,7 @@ PUBLIC |= {"/setup/<str:token>/", "/status/<str:token>/"}
 OWN = re.compile(r"/settings/(password/|tokens/(add/)?)?$")
 BOOKKEEPING = re.compile("audit_entry|last_used_at|accounts_budget")
 FOR_OPERATORS = re.compile(r"/(files|definition|evidence|remoteloginsettings|rdp)/")
-OF_ONE_ACCOUNT = re.compile(r":(account|operation|bulk|incident|page|pk)>")
+OF_ONE_ACCOUNT = re.compile(r":(account|operation|bulk|incident|page|pk|workload)>")
 FOR_ADMINS = re.compile(r"/settings/(?!password|tokens|$)")
 
 
@@ -57,6 +59,8 @@ def ids(busy, azure, account, api_as, person):
         "channel": Channel.objects.create(name="Pager", encrypted_url=encrypt("json://127.0.0.1:1"), paused=True).pk,
         "person": person("admin").pk,
         "group_role": GroupRole.objects.create(group="ops", role=Role.VIEWER).pk,
+        "workload": Workload.objects.get().name,
+        "run": Run.objects.create(workload=Workload.objects.get(), at=timezone.now()).pk,
         "number": Token.objects.get().pk,
     }
 

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
+from dashboard.access.models import Role
 from dashboard.api.serializers.status import StatusPageChoicesSerializer, StatusPageSerializer
 from dashboard.api.serializers.structs import schema_of
 from dashboard.api.views.base import ApiViewSet
@@ -32,14 +33,14 @@ _WHO = "(operators; admins while it is published)"
 class StatusPageViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, ApiViewSet):
     """The role that a write needs depends on the page's state, so `manage` checks it."""
 
-    queryset = StatusPage.objects.select_related("account")
+    queryset = StatusPage.objects.select_related("account", "workload")
     serializer_class = StatusPageSerializer
     filterset_class = StatusPageFilterSet
     lookup_url_kwarg, lookup_value_converter = "page", "int"
 
     @extend_schema("status_page.add", summary="Make a status page (operators)", request=StatusPageChoicesSerializer)
     def create(self, request: Request) -> Response:
-        if not manage.operated_accounts(self.access):
+        if not self.access.accounts_with(Role.OPERATOR):
             raise PermissionDenied("This needs the operator role.")
         page = self._save(None)
         location = reverse("api:status-page-detail", args=[page.pk])

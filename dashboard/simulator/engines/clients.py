@@ -34,6 +34,8 @@ class Nextflow(Engine):
     """A job for each process, open until the run ends. Successes are deleted, and all output goes to stdout."""
 
     deletes: tuple[str, ...] = ("success",)
+    # The storage container that has its tasks' folders.
+    work_folder = "work"
 
     def make_pool(self, nodes: int) -> Pool:
         scaling = _node_for_each_task("$TargetDedicatedNodes", nodes, "$TargetDedicatedNodes / 2")
@@ -58,7 +60,7 @@ class Nextflow(Engine):
                 "filePattern": name,
                 "destination": {
                     "container": {
-                        "containerUrl": f"{STORAGE}/work?sv=2024-11-04&sp=rw&sig=demo",
+                        "containerUrl": f"{STORAGE}/{self.work_folder}?sv=2024-11-04&sp=rw&sig=demo",
                         "path": f"{folder}/{name}",
                     }
                 },

@@ -7,6 +7,7 @@ from dashboard.simulator.formats import DAY, HOUR, MINUTE, Json
 from dashboard.simulator.load import Load
 from dashboard.simulator.model.base import AccountQuotas
 from dashboard.simulator.model.outcome import SUCCESS, Outcome
+from dashboard.simulator.scenarios.nightly import add_daily_runs
 from dashboard.simulator.scenarios.workloads import (
     ENCODING_FAILURES,
     failing,
@@ -24,7 +25,7 @@ def build(account: Account) -> None:
     account.add_application("blender", ["4.2.3", "4.5.1"], displayName="Blender")
     account.add_application("ffmpeg", ["6.1", "7.1"], displayName="FFmpeg")
     account.add_application("risk-engine", ["12.4.0", "12.5.2"], displayName="Risk engine")
-    for part in (_rendering, _ingest, _transcoding, _risk, _thumbnails, _reporting, _data_factory):
+    for part in (_rendering, _ingest, _transcoding, _risk, _thumbnails, _reporting, _data_factory, add_daily_runs):
         part(account)
 
 

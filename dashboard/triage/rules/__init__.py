@@ -19,11 +19,13 @@ from dashboard.triage.rules import (
     leaked_jobs,
     preparation,
     resizing,
+    runs,
     stuck_tasks,
     sync,
     unrunnable,
     waiting,
 )
+from dashboard.workloads.models import Workload
 
 _POOLS, _JOBS = Poll.Kind.POOLS, Poll.Kind.JOBS
 
@@ -38,6 +40,7 @@ ALL_JOBS_BY_TASKS = Subjects[Job](
     lambda context: [*context.jobs, *context.deleted_jobs], (_JOBS,), RuleContext.tasks_known
 )
 SCHEDULES = Subjects[Schedule](lambda context: context.account.schedules.living(), (Poll.Kind.SCHEDULES, _JOBS))
+WORKLOADS = Subjects[Workload](lambda context: context.once(runs.workloads), (_POOLS, _JOBS, Poll.Kind.SCHEDULES))
 
 # Causes come before their symptoms.
 _IN_ORDER: list[Rule[Any]] = [
@@ -66,5 +69,8 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule("pool-idle", "Pool is idle", POOLS_BY_NODES, idle_pools.pool_idle),
     Rule("jobs-leaked", "Jobs left open", ACCOUNT, leaked_jobs.jobs_leaked),
     Rule("quota-near", "Quota nearly used", ACCOUNT, housekeeping.quota_near),
+    Rule(runs.MISSED, "Run did not start", WORKLOADS, runs.run_missed),
+    Rule(runs.LATE, "Run is late", WORKLOADS, runs.run_late),
+    Rule(runs.FAILED, "Run failed", WORKLOADS, runs.run_failed),
 ]
 RULES = {rule.name: rule for rule in _IN_ORDER}

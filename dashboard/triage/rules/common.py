@@ -50,7 +50,7 @@ def generalized(text: str, name: str) -> str:
 
 
 def holds(context: RuleContext) -> dict[int, Hold]:
-    """Load, by pool, the formulas that are saved while autoscale is off."""
+    """Load, by pool, the holds, and the formulas that are saved while autoscale is off."""
     pools = [pool for pool in context.living_pools if not pool.enable_auto_scale]
     return {hold.pool_id: hold for hold in Hold.objects.filter(pool__in=pools).select_related("ends_with")}
 

@@ -61,8 +61,8 @@ def can_give_up_nodes(context: RuleContext, pool: Pool) -> bool:
 def _cure(context: RuleContext, pool: Pool) -> tuple[str, list[Remedy]]:
     if has_formula(context, pool):
         return "Lower the least that its formula asks for", [edit_formula(pool)] if pool.enable_auto_scale else []
-    if pool.pk in context.once(holds):
-        return "It is being held, so put its formula back", [act("End the hold", "pool.endhold", pool)]
+    if hold := context.once(holds).get(pool.pk):
+        return f"It is being held, so put its {hold.owed} back", [act("End the hold", "pool.endhold", pool)]
     if not _expects_work(context, pool):
         return "Shrink it, or give it a formula", [resize("Shrink to 0", pool, 0, 0)]
     formula = follow_the_queue(pool.task_slots_per_node, pool.target_dedicated_nodes, pool.target_low_priority_nodes)

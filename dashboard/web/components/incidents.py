@@ -14,10 +14,11 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.submit import forbidden
 from dashboard.base.urls import reverse_cached
 from dashboard.mirror.lookup import PARENTS, ids_in
-from dashboard.triage.models import Incident
+from dashboard.triage.models import Incident, last_id
 from dashboard.triage.remedy import Remedy
 from dashboard.web.components.links import action_url, bulk_url
 from dashboard.web.components.markup import html
+from dashboard.workloads.models import Workload
 
 
 class Button(NamedTuple):
@@ -56,6 +57,8 @@ def stub_of(account: Account, subject: str) -> Any:
     """Build an unsaved row that knows only its own address, which saves a query for each link to a subject."""
     if not subject:
         return account
+    if subject.startswith("workloads/"):
+        return Workload(account=account, name=last_id(subject))
     kind, ids = ids_in(subject)
     owner: dict[str, Any] = {"account": account}
     if parent := PARENTS.get(kind):
@@ -74,7 +77,9 @@ class IncidentRow(NamedTuple):
         """The summary with its subject's name in bold, for the eye that runs down a list."""
         summary = self.incident.summary
         name = unquote(self.incident.subject.partition("/")[2].partition("/")[0])
-        found = re.search(rf"\b(?i:pool|job|schedule) ({re.escape(name)})(?![\w-])", summary) if name else None
+        found = (
+            re.search(rf"(?:^|\b(?i:pool|job|schedule|run of) )({re.escape(name)})(?![\w-])", summary) if name else None
+        )
         if not found:
             return html("{}", summary)
         return html("{}<b>{}</b>{}", summary[: found.start(1)], name, summary[found.end(1) :])

@@ -21,7 +21,7 @@ register = template.Library()
 
 for _function in (
     *(markup.ago, markup.lasting, markup.when, markup.badge, markup.bar, markup.legend, markup.number),
-    *(markup.or_nothing, words.count, properties.facts, problem, parse_time),
+    *(markup.or_nothing, words.count, words.rounded_span, properties.facts, problem, parse_time),
 ):
     register.filter(_function)
 

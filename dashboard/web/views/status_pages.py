@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,10 +15,11 @@ from rest_framework import serializers
 from dashboard.access.models import Role
 from dashboard.access.roles import access_of
 from dashboard.actions.parameters import error_messages
+from dashboard.mirror.selection import clean_patterns
 from dashboard.mirror.states import Status
 from dashboard.status import manage
 from dashboard.status.filters import StatusPageFilterSet
-from dashboard.status.models import StatusPage, clean_ids
+from dashboard.status.models import StatusPage
 from dashboard.status.selection import chosen_jobs, unmatched
 from dashboard.status.serializers import DEFAULT_DAYS, StatusPageExportSerializer
 from dashboard.upkeep.verdict import current_board
@@ -27,7 +29,8 @@ from dashboard.web.components.frame import Link, show
 from dashboard.web.components.lists import ListPage, list_page
 from dashboard.web.components.markup import NOTHING, ago, badge, name_link, with_note
 from dashboard.web.components.tables import Column
-from dashboard.web.forms.status_pages import StatusPageForm, split_ids
+from dashboard.web.forms.selections import split_ids
+from dashboard.web.forms.status_pages import StatusPageForm
 
 MAX_MATCHES_NAMED = 12
 _TERMS = ((1, "1 day"), (7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "a year"))
@@ -39,7 +42,7 @@ _STATES = {
 
 
 def _title_cell(page: StatusPage) -> str:
-    shown = ", ".join(page.jobs + page.pools)
+    shown = ", ".join([*([page.workload.name] if page.workload else []), *page.jobs, *page.pools])
     return with_note(name_link(page.get_absolute_url(), page.title), shown)
 
 
@@ -61,8 +64,8 @@ _PAGES = ListPage(
 
 def page_list(request: HttpRequest) -> HttpResponseBase:
     access = access_of(request)
-    pages = StatusPage.objects.visible_to(access).select_related("account")
-    context = {"title": "Status pages", "may_add": bool(manage.operated_accounts(access))}
+    pages = StatusPage.objects.visible_to(access).select_related("account", "workload")
+    context = {"title": "Status pages", "may_add": bool(access.accounts_with(Role.OPERATOR))}
     return list_page(request, _PAGES, pages, context, exported=csv_line(StatusPageExportSerializer()))
 
 
@@ -90,12 +93,12 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     page = None if pk is None else _find_page(request, pk)
     if page:
         manage.require_right_to_change(access, page)
-        form = StatusPageForm(posted(request), [page.account], instance=page, initial={"account": page.account.name})
-    elif accounts := manage.operated_accounts(access):
+        names = {"account": page.account.name, "workload": page.workload and page.workload.name}
+        form = StatusPageForm(posted(request), [page.account], initial=model_to_dict(page) | names)
+    elif accounts := access.accounts_with(Role.OPERATOR):
         form = StatusPageForm(posted(request), accounts, initial=request.GET.dict())
     else:
         raise PermissionDenied("Making a status page needs the operator role on an account.")
-    # Before the form is checked, which gives the page the title that was typed.
     title = f"Edit {page.title}" if page else "New status page"
     if form.is_valid():
         try:
@@ -113,11 +116,16 @@ def matches(request: HttpRequest) -> HttpResponse:
     pools = account.pools.visible_to(access).living().order_by("key")
     context: dict[str, Any] = {"pools": pools.values_list("name", flat=True)}
     try:
-        ids = clean_ids("jobs", split_ids(request.GET.get("jobs", "")))
+        ids = clean_patterns("jobs", split_ids(request.GET.get("jobs", "")))
     except ValidationError as error:
         context["error"] = " ".join(error.messages)
     else:
-        names = chosen_jobs(account, ids).visible_to(access).order_by("-creation_time").values_list("name", flat=True)
+        names = (
+            chosen_jobs(account, StatusPage(jobs=ids))
+            .visible_to(access)
+            .order_by("-creation_time")
+            .values_list("name", flat=True)
+        )
         context |= {"names": names[:MAX_MATCHES_NAMED], "total": names.count()}
         context["unmatched"] = unmatched(access, account, ids)
     return render(request, "status/matches.html", context)

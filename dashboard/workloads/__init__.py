@@ -1,0 +1,1 @@
+"""Named sets of jobs, their runs and their deadlines."""
