@@ -231,6 +231,6 @@ def test_removing_an_account_says_what_ends_with_it(by, account, azure, sync, pa
     api.post(f"/api/v1/status-pages/{page['id']}/publish/")
     said = admin.get(path).text if by == "page" else command("account", "remove", "prod")
     admin.post(path, {"name": "prod"})
-    for loss in ("stop working: “Frames”.", "formula back: auto.", "with no account: On-call."):
+    for loss in ("stop working: “Frames”.", "formula or size back: auto.", "with no account: On-call."):
         assert loss in said
         assert loss in trail("account.removed")[0].summary

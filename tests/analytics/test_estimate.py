@@ -8,7 +8,7 @@ from django.utils.html import strip_tags
 
 from benchmarks import estimates, like_tasks
 from dashboard.upkeep.models import Heartbeat
-from dashboard.web.templatetags.analytics import between, from_now
+from dashboard.web.components.clock import between, from_now
 
 
 @pytest.fixture

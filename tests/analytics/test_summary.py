@@ -73,7 +73,8 @@ def test_the_page_reads_no_task_and_outlives_them(finished, account, pages_as, c
     viewer = pages_as("viewer")
     with CaptureQueriesContext(connection) as queries:
         assert "No task has been seen to change since" in viewer.get(PAGE).text
-    assert not [query for query in queries if '"mirror_task"' in query["sql"]]
+    # The job's badge looks for one late failure, on an index.
+    assert not [query for query in queries if '"mirror_task"' in query["sql"] and '"activity"' not in query["sql"]]
 
     Job.objects.update(tasks_expired_at=timezone.now(), succeeded_tasks=11)
     Task.objects.all().delete()

@@ -13,6 +13,7 @@ from dashboard.history import sampling
 from dashboard.history.models import DailyUsage, PoolTotal
 from dashboard.mirror.models import Job, Node, Poll, Pool, Task
 from dashboard.search import find
+from dashboard.status.models import StatusPage
 from dashboard.status.selection import chosen_jobs
 from dashboard.upkeep.periodic import PERIODIC_TASKS
 from tests.history import aged
@@ -52,7 +53,7 @@ def test_no_page_or_periodic_task_reads_the_dead(azure, account, clock, pages_as
         name: lambda each=each: each.work(*[account][: each.per_account]) for name, each in PERIODIC_TASKS.items()
     }
     works["a sample"] = lambda: sampling._read(account, START, None)
-    works["a status page's choice"] = lambda: list(chosen_jobs(account, ["work*", "work0"]))
+    works["a status page's choice"] = lambda: list(chosen_jobs(account, StatusPage(jobs=["work*", "work0"])))
     fresh = {name: steps(work) for name, work in works.items()}
 
     aged.age(account, shape)

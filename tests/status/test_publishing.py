@@ -80,7 +80,7 @@ def test_the_link_is_kept_from_the_database_search_engines_and_caches(share):
         ({"jobs": ["100%"]}, "is not a job's id"),
         ({"jobs": ["j"] * 51}, "at most 50"),
         ({"pools": ["typo"]}, "prod has no pool named typo"),
-        ({"pools": ["p*"]}, "by their whole id"),
+        ({"pools": ["p 1"]}, "is not a pool's id"),
         ({"needed_by": "9999-12-31T23:00Z"}, "within ten years"),
         ({"job": ["j1"]}, "no such field"),
     ],
@@ -93,9 +93,9 @@ def test_bad_choices_are_refused_with_the_cause(account, api_as, given, said):
 
 
 def test_bad_jobs_and_bad_pools_are_refused_together(account, api_as, pages_as):
-    reply = api_as("operator").post(API, CHOICES | {"jobs": ["100%"], "pools": ["p*"]})
+    reply = api_as("operator").post(API, CHOICES | {"jobs": ["100%"], "pools": ["p%"]})
     assert reply.json()["errors"].keys() == {"jobs", "pools"}
-    form = pages_as("operator").post("/status-pages/add/", CHOICES | {"jobs": "100%", "pools": "p*"}).text
+    form = pages_as("operator").post("/status-pages/add/", CHOICES | {"jobs": "100%", "pools": "p%"}).text
     assert "is not a job" in form
     assert "is not a pool" in form
 

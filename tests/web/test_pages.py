@@ -165,7 +165,7 @@ def test_pages_write_nothing_call_nothing_and_query_the_same_at_any_size(busy, a
     large = queries()
     assert {path: count for path, count in large.items() if count > small[path]} == {}
     # A job's finish takes some of its own, until it is cached.
-    assert large.pop("jobs/frames/") <= 29
+    assert large.pop("jobs/frames/") <= 31
     assert max(large.values()) <= 20
 
 

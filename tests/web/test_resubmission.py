@@ -80,7 +80,7 @@ class Browser:
         first_options = dict(re.findall(r'<select[^>]* name="([^"]+)"[^>]*>\s*<option value="([^"]*)"', form))
         values = form_in(httpx.Response(200, text=form), **typed)
         values = {name: value or first_options.get(name, "") for name, value in values.items()}
-        ticked = dict.fromkeys(re.findall(r'type="checkbox" name="(\w+)"[^>]* checked', form), "on")
+        ticked = dict.fromkeys(re.findall(r'type="checkbox" name="(\w+)"(?! value=)[^>]* checked', form), "on")
         return "POST", path or page, {"data": values | ticked, "files": file and {"file": ("prices.csv", file)}}
 
 
@@ -115,6 +115,8 @@ def every_form(ids, admin, azure, account, new_account, monkeypatch):  # noqa: F
         "tokens/add/": NEW_TOKEN,
         "alerts/add/": NEW_CHANNEL,
         "status-pages/add/": {"title": "All", "jobs": "*"},
+        "workloads/add/": {"name": "all", "jobs": "*", "at": "02:00"},
+        "renders/edit/": {"at": "02:00"},
         "prices/edit/": {"vm_size": "Standard_D2s_v3", "dedicated": "0.1"},
         "prices/upload/": {"file": b"vm_size,dedicated\nStandard_D4s_v3,0.2\n"},
         "prices/retail/": {"region": "eastus"},
@@ -263,6 +265,8 @@ def test_every_api_write_to_batchdeck_itself_survives_a_race(ids, api, with_key)
     ids["number"] = Token.objects.exclude(pk=Token.objects.latest("pk").pk).get().pk
     bodies = {
         r"status-pages/(\d+/)?": {"account": "prod", "title": "All", "jobs": ["*"]},
+        "workloads/": {"account": "prod", "name": "all", "jobs": ["*"]},
+        "workloads/renders/": {"account": "prod", "name": "renders", "jobs": ["f*"]},
         "prices/retail/": {"region": "eastus"},
         "notes/": {"text": "Looking."},
         "silence/": {"minutes": 5},

@@ -38,6 +38,7 @@ def ids(busy, azure, account, api_as, person):
     azure.add_application("ffmpeg")
     assert run_after_sync(account) == []
     operation = api_as("admin").post("/api/v1/accounts/prod/jobs/frames/tasks/t9/terminate/").json()["id"]
+    workload = Workload.objects.create(account=account, name="renders", key="renders", jobs=["frames"], saved_by="ann")
     return {
         "account": "prod",
         "pool": "render",
@@ -59,8 +60,8 @@ def ids(busy, azure, account, api_as, person):
         "channel": Channel.objects.create(name="Pager", encrypted_url=encrypt("json://127.0.0.1:1"), paused=True).pk,
         "person": person("admin").pk,
         "group_role": GroupRole.objects.create(group="ops", role=Role.VIEWER).pk,
-        "workload": Workload.objects.get().name,
-        "run": Run.objects.create(workload=Workload.objects.get(), at=timezone.now()).pk,
+        "workload": workload.name,
+        "run": Run.objects.create(workload=workload, at=timezone.now()).pk,
         "number": Token.objects.get().pk,
     }
 
