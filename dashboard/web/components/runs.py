@@ -99,7 +99,7 @@ def workload_columns(
         Column("Workload", named, "name", "lead"),
         Column[Workload]("Latest run", lambda workload: badge(verdict_on(workload.leading_run, untrusted))),
         Column[Workload]("Progress", lambda workload: _progress(workload.leading_run), css="meter"),
-        Column[Workload]("Finish", lambda workload: _finish(workload.leading_run)),
+        Column[Workload]("Finish", lambda workload: _finish(workload.leading_run), css="finish"),
         Column[Workload]("Next due", lambda workload: ago(workload.next_due_at), "next_due_at", "num wide"),
     ]
 

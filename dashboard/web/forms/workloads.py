@@ -37,13 +37,15 @@ class WorkloadForm(forms.Form):
     days = forms.TypedMultipleChoiceField(
         label="Due on", choices=_DAYS, coerce=int, required=False, widget=forms.CheckboxSelectMultiple
     )
-    at = forms.TimeField(required=False, widget=forms.TimeInput({"type": "time"}, "%H:%M"))
+    at = forms.TimeField(
+        required=False, help_text="Leave it empty for no schedule.", widget=forms.TimeInput({"type": "time"}, "%H:%M")
+    )
     schedule = _text("Or a cron schedule", "For anything else, such as 0 */6 * * *.", spellcheck="false")
     time_zone = _text("Time zone", list="zones")
-    start_within = _text("Must start", "By a time, such as 02:30, or within 30 min.")
-    finish_within = _text("Must finish", "By a time, such as 06:00, or within 4 h.")
+    start_within = _text("Must start", "Such as by 02:30, or within 30 min.")
+    finish_within = _text("Must finish", "Such as by 06:00, or within 4 h.")
     failures_allowed = forms.FloatField(
-        label="Tasks that may fail, in percent", required=False, help_text="A run with no more pages nobody."
+        label="Tasks that may fail, in percent", required=False, help_text="Up to this, a run raises no alert."
     )
     announce = forms.BooleanField(label="Tell alert channels of each finish", required=False)
 
