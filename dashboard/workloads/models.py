@@ -161,7 +161,7 @@ class Run(Progress):
     # A `more_nodes.Offer`, and when one was last looked for.
     offer = models.JSONField(null=True)
     offered_at = models.DateTimeField(null=True)
-    # The latest run, or one that has ended or had its deadline since that came. Rules look at no others.
+    # The latest run, one that overlaps it, or one that no later run has overtaken. Rules look at no others.
     current = models.BooleanField(default=False)
     troubled = models.BooleanField(default=False)
     # Null until its finish is to be announced, and then whether that has been done.

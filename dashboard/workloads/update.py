@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from dashboard.analytics.models import JobSummary
 from dashboard.base.batches import batched, grouped
-from dashboard.base.times import earliest_of
+from dashboard.base.times import earliest_of, latest_of
 from dashboard.mirror.models import Job, Schedule
 from dashboard.workloads import steps as measures
 from dashboard.workloads.cost import note_node_time
@@ -238,14 +238,30 @@ class Update:
             run.unknown = ""
 
     def _mark_current(self) -> None:
-        for run in self.runs.all:
+        later_end: datetime | None = None
+        later_decided = False
+        for run in reversed(self.runs.all):
             latest = self.runs.all[-1]
+            stands = not _is_overtaken(run, later_end) if run.started_at else not later_decided
+            later_end, later_decided = (
+                latest_of((later_end, run.ended_at)),
+                later_decided or run.state != RunState.EXPECTED,
+            )
             times = (run.ended_at, run.finish_by if run.state == RunState.RUNNING else None)
             current = run is latest or any(time and time >= latest.at for time in times)
-            failed = run.state == RunState.FAILED and not run.tolerated
+            # What was already past when the workload was made is no news.
+            current = current or (stands and (run.current or run.at >= self.workload.created_at))
+            failed = stands and run.state == RunState.FAILED and not run.tolerated
             troubled = current and (failed or run.state == RunState.MISSED or lateness(run) in (LATE, LIKELY_LATE))
             if (current, troubled) != (run.current, run.troubled):
                 run.current, run.troubled, self.touched[id(run)] = current, troubled, run
+
+
+def _is_overtaken(run: Run, later_end: datetime | None) -> bool:
+    """Tell whether a later run has ended in this one's place. Runs that were not due can go on side by side."""
+    if later_end is None or run.due_at:
+        return later_end is not None
+    return run.ended_at <= later_end if run.ended_at else not run.running_tasks
 
 
 def _changeable(steps: Sequence[Any]) -> list[Any]:

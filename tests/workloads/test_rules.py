@@ -239,3 +239,54 @@ def test_a_hold_for_a_run_that_goes_on_ends_at_its_limit(pool, tonight, look, ap
     assert (pool.target_dedicated, pool.props.get("autoScaleFormula"), Hold.objects.count()) == (4, formula, 0)
     # Where the size is put back, no task is interrupted for it.
     assert formula or sum(task.state == "running" for task in pool.account.jobs["nightly-0"].tasks.all()) == 6
+
+
+def test_runs_are_missed_though_the_next_is_due_before_their_time_is_up(look, make):
+    look()
+    make(schedule="*/5 * * * *", start_within="PT10M")
+    assert look(9 * MINUTE) == {}
+    missed = look(3 * MINUTE)["run-missed"]
+    assert look(5 * MINUTE) == {"run-missed": missed}
+
+
+def test_a_failure_that_is_first_seen_once_the_next_run_is_due_pages(azure, ran, look, make):
+    look()
+    make(schedule="*/5 * * * *")
+    look(5 * MINUTE + 10, synced=False)
+    ran("nightly-0", 5 * MINUTE, seconds=60, failing=1)
+    assert look().keys() == {"run-failed"}
+
+    look(10 * MINUTE, synced=False)
+    ran("nightly-2", 5 * MINUTE, seconds=60)
+    assert look() == {}
+
+
+def test_a_failure_stays_open_while_it_is_rerun(azure, ran, look, make, clock):
+    ran("nightly-0", since_due(0))
+    look()
+    make()
+    clock.shift(DAY)
+    ran("nightly-next", HOUR, ends=False)
+    [task] = azure.add_tasks("nightly-next", state="completed", seconds=600, exit_code=1, rerun=Outcome())
+    failed = look()["run-failed"]
+    task.reactivate()
+    assert look(MINUTE) == {"run-failed": failed}
+
+
+def test_a_run_is_still_late_when_the_next_falls_due(azure, pool, look, make):
+    look()
+    make(schedule="0 * * * *", finish_within="PT30M")
+    azure.add_job("nightly-0")
+    azure.add_tasks("nightly-0", 2, seconds=2 * HOUR)
+    late = look(35 * MINUTE)["run-late"]
+    assert look(26 * MINUTE) == {"run-late": late}
+
+
+def test_a_long_runs_failure_is_not_ended_by_a_short_one_that_passed_beside_it(azure, pool, look, make):
+    make(schedule="")
+    for name, seconds, exit_code in (("long", 2 * HOUR, 1), ("short", 60, 0)):
+        azure.add_job(f"nightly-{name}")
+        azure.add_tasks(f"nightly-{name}", seconds=seconds, exit_code=exit_code)
+        look(40 * MINUTE)
+    failed = look(HOUR)["run-failed"]
+    assert look(MINUTE) == {"run-failed": failed}

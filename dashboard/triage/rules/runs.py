@@ -20,7 +20,7 @@ from dashboard.triage.rule import UNDECIDED, Finding, Verdict
 from dashboard.triage.rules.job_ends import MAX_LATENESS
 from dashboard.workloads import verdict
 from dashboard.workloads.finish import STOPPED
-from dashboard.workloads.models import UNDECIDED_STATES, Run, RunState, Workload
+from dashboard.workloads.models import Run, RunState, Workload
 from dashboard.workloads.more_nodes import Offer
 from dashboard.workloads.usual import SLOWER, times
 
@@ -50,10 +50,11 @@ def _current_runs(context: RuleContext) -> dict[int, list[Run]]:
 
 
 def run_missed(context: RuleContext, workload: Workload) -> Verdict:
-    run = context.once(_current_runs)[workload.pk][-1]
-    if run.state != RunState.MISSED or not run.due_at:
-        # That the next is due does not mean that it will start.
-        return UNDECIDED if run.state == RunState.EXPECTED else None
+    runs = context.once(_current_runs)[workload.pk]
+    # That the next is due does not mean that it will start.
+    run = next((each for each in reversed(runs) if each.state != RunState.EXPECTED), None)
+    if run is None or run.state != RunState.MISSED or not run.due_at:
+        return None if run else UNDECIDED
     schedules = context.account.schedules.living().filter(state="active", next_run_time__lt=context.now)
     covers = workload.coverage()
     late = [each for each in schedules if covers(Job(key=f"{each.key}:job-1"), None)]
@@ -116,11 +117,11 @@ def run_late(context: RuleContext, workload: Workload) -> Verdict:
 
 def run_failed(context: RuleContext, workload: Workload) -> Verdict:
     runs, stored = context.once(_current_runs)[workload.pk], context.incidents.get((FAILED, workload.subject))
-    run = next((each for each in reversed(runs) if each.ended_at), None)
-    if run is None or not run.troubled:
-        # Only a later run that ends well shows the fault to be gone.
-        is_pending = run is None and runs[-1].state in (*UNDECIDED_STATES, RunState.MISSED)
-        return UNDECIDED if is_pending else None
+    run = next((each for each in reversed(runs) if each.ended_at and each.troubled), None)
+    if run is None:
+        # Only its rerun, or a later run, that ends well shows the fault to be gone.
+        since = next((each.at for each in runs if stored and stored.diagnosis == str(each.pk)), runs[0].at)
+        return None if any(each.ended_at and each.at >= since for each in runs) else UNDECIDED
     is_old = context.age(run.ended_at) > AFTERMATH
     if is_old and not workload.next_due_at:
         return None
