@@ -15,6 +15,8 @@ _ANOTHER_GO = timedelta(hours=2)
 # A Nextflow run that was killed leaves its jobs open.
 _ABANDONED = timedelta(hours=6)
 _USUAL_TIME_TO_START, _BATCH_TIME_TO_START = timedelta(hours=1), timedelta(minutes=10)
+# Submitting a job takes a while, however often it is due.
+_LEAST_TIME_TO_START = timedelta(minutes=2)
 _MAX_STEPS, _MAX_CANDIDATES = 2000, 30
 _AT = attrgetter("at")
 
@@ -58,7 +60,7 @@ class Runs:
             run.finish_by = run.at + workload.finish_within
         if run.due_at:
             usual = min(_USUAL_TIME_TO_START, (self.timetable.after(run.at) - run.at) / 2) if self.timetable else None
-            limit = workload.start_within or usual or _BATCH_TIME_TO_START
+            limit = workload.start_within or max(usual or _BATCH_TIME_TO_START, _LEAST_TIME_TO_START)
             run.start_by = run.at + min(limit, workload.finish_within or limit)
 
     def _add(self, at: datetime, due_at: datetime | None = None) -> Run:

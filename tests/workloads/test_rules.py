@@ -290,3 +290,20 @@ def test_a_long_runs_failure_is_not_ended_by_a_short_one_that_passed_beside_it(a
         look(40 * MINUTE)
     failed = look(HOUR)["run-failed"]
     assert look(MINUTE) == {"run-failed": failed}
+
+
+def test_a_run_that_is_due_every_minute_has_two_to_start(look, make):
+    look()
+    make(schedule="* * * * *")
+    assert look(40) == {}
+    assert look(90).keys() == {"run-missed"}
+
+
+def test_disabling_a_job_schedule_ends_its_missed_run(azure, pool, look, api):
+    schedule = azure.add_schedule("hourly", every=HOUR)
+    azure.add_tasks("hourly:job-1", 1)
+    look(MINUTE)
+    api.patch(f"{API}hourly/", {"start_within": "PT5M"})
+    assert look(80 * MINUTE).keys() == {"run-missed"}
+    schedule.set_enabled(False)
+    assert look(MINUTE) == {}

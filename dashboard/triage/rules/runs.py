@@ -55,6 +55,9 @@ def run_missed(context: RuleContext, workload: Workload) -> Verdict:
     run = next((each for each in reversed(runs) if each.state != RunState.EXPECTED), None)
     if run is None or run.state != RunState.MISSED or not run.due_at:
         return None if run else UNDECIDED
+    # Someone has stopped its job schedule, so no later run will come to end this.
+    if workload.job_schedule and not workload.next_due_at:
+        return None
     schedules = context.account.schedules.living().filter(state="active", next_run_time__lt=context.now)
     covers = workload.coverage()
     late = [each for each in schedules if covers(Job(key=f"{each.key}:job-1"), None)]
