@@ -21,6 +21,7 @@ SIGNED = ("state", "gone_at", "total_tasks", "running_tasks", "succeeded_tasks",
 QUARTERS = (0.25, 0.5, 0.75)
 # A client may delete its job as soon as it ends. Work that was this near its end is taken to have reached it.
 _UNSEEN_SECONDS = 120
+_LONG_UNWATCHED = 600
 # History's last sample of a job comes within this time.
 _SAMPLED_WITHIN = timedelta(minutes=3)
 _MAX_MINUTES = 100_000
@@ -54,10 +55,20 @@ def measure_whole(step: Step, job: Job, figures: Figures | None) -> None:
     ended_unseen = step.dropped_tasks or not job.last_task_activity
     step.changed_at = latest_of((step.started_at, job.last_task_activity, step.closed_at if ended_unseen else None))  # type: ignore[assignment]
     queue_seconds = job.active_tasks * (step.mean_seconds or _UNSEEN_SECONDS) / max(1, job.running_tasks)
-    if job.cut_short and queue_seconds < _UNSEEN_SECONDS:
+    unwatched = _seconds_unwatched(job)
+    if job.cut_short and queue_seconds < max(_UNSEEN_SECONDS, unwatched):
         step.unknown_tasks += step.dropped_tasks
+    if job.cut_short and (not job.total_tasks or (step.unknown_tasks and unwatched > _LONG_UNWATCHED)):
+        # Neither what it went on to do nor when it ended is known.
+        step.inferred_tasks, step.changed_at = None, job.last_task_activity or step.started_at
     # A time limit that ends a job with all its work done has done no harm.
     step.error = step.error if job.scheduling_error or step.succeeded_tasks < step.total_tasks else ""
+
+
+def _seconds_unwatched(job: Job) -> float:
+    """Return how long a job can have gone on between the last reading of its tasks and its deletion."""
+    poll = getattr(job, "poll", None)
+    return (job.gone_at - poll.synced_at).total_seconds() if job.gone_at and poll and poll.synced_at else 0
 
 
 def _closed_at(job: Job) -> datetime | None:

@@ -257,3 +257,19 @@ def test_only_so_many_runs_are_kept(look, make, runs, account, monkeypatch):
     follow.forget_old_runs(account)
     assert runs("state") == ["expected", "missed", "missed"]
     assert account.workloads.get().next_due_at == timezone.now() + timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "unwatched", "verdict"),
+    [(20, 2 * HOUR, "Finished, with no failure seen"), (0, 20, "Finished, with no failure seen"), (20, 20, "Failed")],
+)
+def test_a_deleted_job_fails_its_run_only_if_it_cannot_have_finished(
+    azure, pool, look, make, runs, clock, tasks, unwatched, verdict
+):
+    job = azure.add_job("nightly-0")
+    azure.add_tasks(job.id, tasks, seconds=300)
+    look(6 * MINUTE)
+    make(finish_within="PT2H")
+    clock.shift(unwatched)
+    job.remove()
+    assert ("run-failed" in look(), runs("verdict")) == (verdict == "Failed", [verdict])
