@@ -94,8 +94,9 @@ def _went_on(steps: Sequence[Step], run: Run) -> bool:
 
 
 def _short_of_tasks(run: Run, usual: Usual, present: Spans) -> Spans:
-    """Find the open, everlasting steps that usually go on to get more tasks."""
-    periods = {usual.name_of(step) for step in run.members if step.since and not step.closed_at}
+    """Find the open steps, everlasting or idle, that usually go on to get more tasks."""
+    idle = not (run.busy or run.members[0].engine)
+    periods = {usual.name_of(step) for step in run.members if (step.since or idle) and not step.closed_at}
     return {
         name: step
         for name, step in usual.steps.items()

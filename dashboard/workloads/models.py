@@ -230,7 +230,7 @@ class Step(Progress):
     # When a task last started or ended.
     changed_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
-    # Kept only for engines' jobs and everlasting ones.
+    # Kept only where they are needed: see `steps.py`.
     last_added_at = models.DateTimeField(null=True)
     last_failure_at = models.DateTimeField(null=True)
     # Why Azure ended the job, if it did.

@@ -25,6 +25,7 @@ _LONG_UNWATCHED = 600
 # History's last sample of a job comes within this time.
 _SAMPLED_WITHIN = timedelta(minutes=3)
 _MAX_MINUTES = 100_000
+_JOBS_SEARCHED, _TASKS_SEARCHED = 100, 10_000
 _ERRORS = {"maxwallclocktimeexpiry": "reached its time limit", "taskfailed": "was ended by a task's failure"}
 
 
@@ -96,6 +97,14 @@ def note_last_failures(steps: Iterable[Step]) -> None:
     rows = Task.objects.filter(job__in=by_job).values_list("job").order_by()
     for pk, added, failed in rows.annotate(Max("creation_time"), last=Max("end_time", filter=Q(result="failure"))):
         by_job[pk].last_added_at, by_job[pk].last_failure_at = added, failed
+
+
+def note_last_additions(steps: Sequence[Step]) -> None:
+    """Find when the latest plain jobs with no work left last got a task. That tells whether they come in waves."""
+    idle = [step for step in steps if not (step.engine or step.since or step.busy)]
+    by_job = {step.job_id: step for step in idle[-_JOBS_SEARCHED:] if 1 < step.total_tasks <= _TASKS_SEARCHED}
+    for pk, added in Task.objects.filter(job__in=by_job).values_list("job").order_by().annotate(Max("creation_time")):
+        by_job[pk].last_added_at = added
 
 
 class Minute(NamedTuple):

@@ -66,6 +66,7 @@ class Update:
         for _, place in sorted((piece for job in jobs for piece in self._pieces(job)), key=itemgetter(0)):
             place()
         measures.note_last_failures(self._measured.values())
+        measures.note_last_additions(list(self._measured.values()))
         note_node_time(self.workload.account, list(self._measured.values()), self._slot_seconds)
         self._add_due_runs()
         for run in self.runs.all:

@@ -273,3 +273,18 @@ def test_a_deleted_job_fails_its_run_only_if_it_cannot_have_finished(
     clock.shift(unwatched)
     job.remove()
     assert ("run-failed" in look(), runs("verdict")) == (verdict == "Failed", [verdict])
+
+
+def test_a_job_that_gets_its_tasks_in_waves_is_not_over_after_the_first(azure, pool, look, make, runs):
+    for days in (2, 1):
+        job = azure.add_job(f"nightly-{days}", ago=since_due(days))
+        for wave in (300, 900, 1500):
+            azure.add_tasks(job.id, 4, state="completed", seconds=300, ago=since_due(days) - wave)
+        job.terminate(ago=since_due(days) - 1600)
+    azure.add_job("nightly-0", ago=400)
+    azure.add_tasks("nightly-0", 4, state="completed", seconds=300, ago=100)
+    look()
+    make()
+    assert (runs("state")[0], runs("percent")[0]) == ("running", 33)
+    look(HOUR)
+    assert runs("verdict")[0] == "Finished, with fewer tasks"
