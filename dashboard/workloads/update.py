@@ -210,7 +210,9 @@ class Update:
         """Make the runs that have fallen due. A new workload gets those since its first, or else the latest."""
         workload, timetable, schedule = self.workload, self.runs.timetable, self.sight.job_schedule
         if timetable:
-            since = workload.next_due_at or earliest_of(run.at for run in self.runs.all)
+            first = earliest_of(run.at for run in self.runs.all)
+            # Its first jobs may be read only after it was made.
+            since = first if first and not self.runs.all[0].pk else workload.next_due_at or first
             due = timetable.up_to(self.now, since=since, most=_MAX_MISSED if since else 1)
             workload.next_due_at = timetable.after(self.now)
         else:

@@ -288,3 +288,10 @@ def test_a_job_that_gets_its_tasks_in_waves_is_not_over_after_the_first(azure, p
     assert (runs("state")[0], runs("percent")[0]) == ("running", 33)
     look(HOUR)
     assert runs("verdict")[0] == "Finished, with fewer tasks"
+
+
+def test_a_workload_that_is_made_before_the_first_sync_has_the_same_past(ran, look, make, runs):
+    make()
+    for days in (0, 2):
+        ran(f"nightly-{days}", since_due(days))
+    assert (look(), runs("state")) == ({}, ["succeeded", "missed", "succeeded"])
