@@ -3,8 +3,10 @@
 A restart loses none.
 """
 
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -14,13 +16,14 @@ from dashboard.accounts.models import Account
 from dashboard.actions.catalog.hold import END_HOLD, HOLD, is_running
 from dashboard.actions.catalog.pool_state import REMOVALS
 from dashboard.actions.confirm import SETTLE_WITHIN, follow
-from dashboard.actions.models import Hold, unfinished_on
+from dashboard.actions.models import Hold, Operation, State, unfinished_on
 from dashboard.actions.submit import read_only, submit_automatic
 from dashboard.base.isolation import run_each
 from dashboard.mirror.watch import poll_of
 
 # How long the pool's page offers a formula that was not put back.
 OFFERED_FOR = timedelta(days=7)
+_MAX_SHARING = 20
 
 
 def end_holds(account: Account) -> None:
@@ -49,7 +52,20 @@ def _is_over(hold: Hold) -> bool:
     if timezone.now() >= hold.until or not hold.targets:
         return True
     began_at = hold.began_with.created_at if hold.began_with else hold.until
-    return bool(hold.workload) and not is_running(hold.pool, hold.workload, since_before=began_at)
+    if not hold.workload or is_running(hold.pool, hold.workload, since_before=began_at):
+        return False
+    return not any(
+        is_running(hold.pool, each.parameters["workload"], since_before=each.created_at)
+        for each in _holds_for_runs(hold)
+        if timezone.now() < each.created_at + timedelta(hours=each.parameters["hours"])
+    )
+
+
+def _holds_for_runs(hold: Hold) -> Iterator[Operation]:
+    """Yield the latest requests to hold the pool for a run. Two late runs can share a pool, and so its one hold."""
+    asked = hold.pool.account.operations.filter(subject=hold.pool.subject, action__in=(HOLD.name, END_HOLD.name))
+    done = asked.filter(state=State.SUCCEEDED).order_by("-created_at")
+    return takewhile(lambda each: each.parameters.get("workload"), done[:_MAX_SHARING])
 
 
 def _drop_once_confirmed(hold: Hold) -> None:

@@ -9,6 +9,7 @@ from functools import cache
 
 import msgspec
 
+from dashboard.actions.catalog.pool_state import hold_on
 from dashboard.analytics.capacity import capacity_of
 from dashboard.analytics.estimate import Estimate, clocks_of
 from dashboard.analytics.forecast import Bounds
@@ -43,9 +44,11 @@ class Offer(msgspec.Struct):
 
 
 def can_use_nodes(pool: Pool) -> bool:
-    """Tell whether the pool gets the nodes that it asks for, and has all of them at work."""
+    """Tell whether the pool gets the nodes that it asks for, has all of them at work, and may be held."""
     healthy = pool.state == "active" and pool.allocation_state == "steady" and not (pool.troubled or pool.resize_errors)
-    return healthy and pool.usable_nodes > 0.8 * pool.target_nodes and not pool.node_states.get("idle")
+    # A hold for a run would replace someone's own, and end it early.
+    is_free = not (hold := hold_on(pool)) or bool(hold.workload) or hold.lapsed
+    return healthy and is_free and pool.usable_nodes > 0.8 * pool.target_nodes and not pool.node_states.get("idle")
 
 
 def find_offer(
@@ -75,6 +78,8 @@ def find_offer(
     seconds, prices = seconds_with(nodes), PriceTable.in_use()
     [(_, machine)] = with_machines([pool.account], Pool.objects.filter(pk=pool.pk))
     hourly = prices.price_of(machine, now.date())[on_spot]
+    # It replaces any hold for another run, so it must last as long.
+    held = (hold.until - now).total_seconds() if (hold := hold_on(pool)) else 0
     return Offer(
         pool=pool.name,
         nodes=nodes,
@@ -83,7 +88,7 @@ def find_offer(
         finish=now + timedelta(seconds=seconds),
         cost=hourly and hourly * nodes * seconds / 3600,
         currency=prices.currency,
-        hours=min(168, math.ceil(3 * seconds / 3600) / 2 + 0.5),
+        hours=max(min(168, math.ceil(3 * seconds / 3600) / 2 + 0.5), math.ceil(held / 1800) / 2),
         quota_known=room is not None,
     )
 

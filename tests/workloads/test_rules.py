@@ -307,3 +307,28 @@ def test_disabling_a_job_schedule_ends_its_missed_run(azure, pool, look, api):
     assert look(80 * MINUTE).keys() == {"run-missed"}
     schedule.set_enabled(False)
     assert look(MINUTE) == {}
+
+
+def test_no_nodes_are_offered_that_would_cut_someones_own_hold_short(tonight, look, api, carry_out):
+    tonight(earlier=3)
+    api.post("/api/v1/accounts/prod/pools/p1/hold/", {"targetDedicatedNodes": 5, "hours": 48})
+    carry_out()
+    assert offered(look(7 * MINUTE)["run-late"]) is None
+
+
+def test_a_pool_that_is_held_for_two_runs_waits_for_both(azure, pool, look, make, api, carry_out, account):
+    for name, seconds, nodes in (("long", 3 * HOUR, 5), ("short", HOUR, 6)):
+        azure.add_job(name)
+        azure.add_tasks(name, seconds=seconds)
+        look(MINUTE)
+        make(name=name, jobs=[name], schedule="")
+        api.post("/api/v1/accounts/prod/pools/p1/hold/", {"targetDedicatedNodes": nodes, "hours": 5, "workload": name})
+        carry_out()
+    look(2 * HOUR)
+    end_holds(account)
+    assert account.operations.count() == 2
+
+    api.delete(f"{API}long/")
+    end_holds(account)
+    carry_out()
+    assert (pool.target_dedicated, Hold.objects.count()) == (4, 0)
