@@ -1,6 +1,7 @@
 """How jobs become runs, and how a run is judged."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -8,6 +9,7 @@ from django.utils import timezone
 from dashboard.history.models import Price
 from dashboard.mirror.models import Task
 from dashboard.simulator.engines import DataFactory, Nextflow, Step, Tes
+from dashboard.status.workload_card import workload_card
 from dashboard.upkeep.periodic import PERIODIC_TASKS
 from dashboard.workloads import follow
 from tests.workloads.conftest import API, DAY, HOUR, MINUTE, since_due
@@ -295,3 +297,12 @@ def test_a_workload_that_is_made_before_the_first_sync_has_the_same_past(ran, lo
     for days in (0, 2):
         ran(f"nightly-{days}", since_due(days))
     assert (look(), runs("state")) == ({}, ["succeeded", "missed", "succeeded"])
+
+
+def test_a_status_page_is_not_green_once_a_run_has_fallen_due_unseen(ran, look, make, account):
+    ran("nightly-0", since_due(0))
+    look()
+    make()
+    look(DAY, synced=False)
+    card = workload_card(account.workloads.get(), None, Mock(), trusted=False)
+    assert card.label == "Not known"
