@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from dashboard.analytics.precedent import FEWEST_RUNS
 from dashboard.base.batches import grouped
 from dashboard.base.times import latest_of
 from dashboard.base.words import count, listed
@@ -95,7 +96,7 @@ def _went_on(steps: Sequence[Step], run: Run) -> bool:
 
 def _short_of_tasks(run: Run, usual: Usual, present: Spans) -> Spans:
     """Find the open steps, everlasting or idle, that usually go on to get more tasks."""
-    idle = not (run.busy or run.members[0].engine)
+    idle = len(usual.runs) >= FEWEST_RUNS and not (run.busy or run.members[0].engine)
     periods = {usual.name_of(step) for step in run.members if (step.since or idle) and not step.closed_at}
     return {
         name: step

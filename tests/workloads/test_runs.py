@@ -278,7 +278,7 @@ def test_a_deleted_job_fails_its_run_only_if_it_cannot_have_finished(
 
 
 def test_a_job_that_gets_its_tasks_in_waves_is_not_over_after_the_first(azure, pool, look, make, runs):
-    for days in (2, 1):
+    for days in (3, 2, 1):
         job = azure.add_job(f"nightly-{days}", ago=since_due(days))
         for wave in (300, 900, 1500):
             azure.add_tasks(job.id, 4, state="completed", seconds=300, ago=since_due(days) - wave)
