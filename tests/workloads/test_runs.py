@@ -1,6 +1,7 @@
 """How jobs become runs, and how a run is judged."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -8,6 +9,7 @@ from django.utils import timezone
 from dashboard.history.models import Price
 from dashboard.mirror.models import Task
 from dashboard.simulator.engines import DataFactory, Nextflow, Step, Tes
+from dashboard.status.workload_card import workload_card
 from dashboard.upkeep.periodic import PERIODIC_TASKS
 from dashboard.workloads import follow
 from tests.workloads.conftest import API, DAY, HOUR, MINUTE, since_due
@@ -257,3 +259,50 @@ def test_only_so_many_runs_are_kept(look, make, runs, account, monkeypatch):
     follow.forget_old_runs(account)
     assert runs("state") == ["expected", "missed", "missed"]
     assert account.workloads.get().next_due_at == timezone.now() + timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "unwatched", "verdict"),
+    [(20, 2 * HOUR, "Finished, with no failure seen"), (0, 20, "Finished, with no failure seen"), (20, 20, "Failed")],
+)
+def test_a_deleted_job_fails_its_run_only_if_it_cannot_have_finished(
+    azure, pool, look, make, runs, clock, tasks, unwatched, verdict
+):
+    job = azure.add_job("nightly-0")
+    azure.add_tasks(job.id, tasks, seconds=300)
+    look(6 * MINUTE)
+    make(finish_within="PT2H")
+    clock.shift(unwatched)
+    job.remove()
+    assert ("run-failed" in look(), runs("verdict")) == (verdict == "Failed", [verdict])
+
+
+def test_a_job_that_gets_its_tasks_in_waves_is_not_over_after_the_first(azure, pool, look, make, runs):
+    for days in (3, 2, 1):
+        job = azure.add_job(f"nightly-{days}", ago=since_due(days))
+        for wave in (300, 900, 1500):
+            azure.add_tasks(job.id, 4, state="completed", seconds=300, ago=since_due(days) - wave)
+        job.terminate(ago=since_due(days) - 1600)
+    azure.add_job("nightly-0", ago=400)
+    azure.add_tasks("nightly-0", 4, state="completed", seconds=300, ago=100)
+    look()
+    make()
+    assert (runs("state")[0], runs("percent")[0]) == ("running", 33)
+    look(HOUR)
+    assert runs("verdict")[0] == "Finished, with fewer tasks"
+
+
+def test_a_workload_that_is_made_before_the_first_sync_has_the_same_past(ran, look, make, runs):
+    make()
+    for days in (0, 2):
+        ran(f"nightly-{days}", since_due(days))
+    assert (look(), runs("state")) == ({}, ["succeeded", "missed", "succeeded"])
+
+
+def test_a_status_page_is_not_green_once_a_run_has_fallen_due_unseen(ran, look, make, account):
+    ran("nightly-0", since_due(0))
+    look()
+    make()
+    look(DAY, synced=False)
+    card = workload_card(account.workloads.get(), None, Mock(), trusted=False)
+    assert card.label == "Not known"
