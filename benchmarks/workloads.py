@@ -177,24 +177,26 @@ def nights():
 
 
 def pipelines():
-    """A real pipeline's tasks, run five times with made-up variation: 8% for each run, and 15% for each task."""
+    """Real pipelines' tasks, each run five times with made-up variation: 8% for each run, and 15% for each task."""
     start_afresh()
-    chance, steps = random.Random(1), read_pipeline(workload_data("pipelines/eager.csv"))
-    with transaction.atomic(), watching() as watch:
-        admin, asked, pool = Access(add_user("admin", None, Role.ADMIN, actor="benchmark")), [], None
-        save_workload(admin, {"account": "prod", "name": "eager", "pools": ["nf-pool-*"]})
-        for _ in range(5):
-            pace = chance.lognormvariate(0, 0.08)
-            varied = [each._replace(seconds=each.seconds * pace * chance.lognormvariate(0, 0.15)) for each in steps]
-            run = Nextflow(watch.azure, varied, pool=pool, nodes=20)
-            pool = run.pool
-            while not run.finished_at:
-                watch.run(1, every=300)
-                _ask(asked)
-            watch.run(3 * 3600, every=1800)
-        print(
-            [(run.state, run.total_tasks, run.reason, str(run.length)) for run in Run.objects.order_by("at")],
-            watch.alerts,
-        )
-        _report_ranges("A Nextflow run", asked)
-        transaction.set_rollback(True)
+    for name in ("eager", "methylseq", "chipseq"):
+        with transaction.atomic(), watching() as watch:
+            _report_ranges(f"Nextflow's {name}", _repeat(watch, read_pipeline(workload_data(f"pipelines/{name}.csv"))))
+            print(name, [run.reason or run.state for run in Run.objects.order_by("at")], watch.alerts)
+            transaction.set_rollback(True)
+
+
+def _repeat(watch, steps):
+    chance, asked, pool = random.Random(1), [], None
+    admin = Access(add_user("admin", None, Role.ADMIN, actor="benchmark"))
+    save_workload(admin, {"account": "prod", "name": "pipeline", "pools": ["nf-pool-*"]})
+    for _ in range(5):
+        pace = chance.lognormvariate(0, 0.08)
+        varied = [each._replace(seconds=each.seconds * pace * chance.lognormvariate(0, 0.15)) for each in steps]
+        run = Nextflow(watch.azure, varied, pool=pool, nodes=40)
+        pool = run.pool
+        while not run.finished_at:
+            watch.run(1, every=900)
+            _ask(asked)
+        watch.run(3 * 3600, every=1800)
+    return asked

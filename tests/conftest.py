@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 from contextlib import ExitStack
 from functools import cache
@@ -23,6 +24,7 @@ from dashboard.accounts import connect
 from dashboard.accounts.models import Account
 from dashboard.actions import execute
 from dashboard.actions.models import Operation
+from dashboard.base.batches import grouped
 from dashboard.base.broker import Queue
 from dashboard.base.crypto import encrypt
 from dashboard.mirror.sync.foreground import sync_account
@@ -51,6 +53,10 @@ def pytest_collection_modifyitems(config, items):
     # On PostgreSQL, leave out what would only repeat the run on SQLite.
     if settings.TEST_SERVERS:
         items[:] = [item for item in items if _uses_database(item) and not item.get_closest_marker("embedded_only")]
+        # The cases of one test differ in their data more than in their queries, so the first and last will do.
+        cases = grouped(items, lambda item: (item.path, item.originalname)).values()
+        kept = {item for alike in cases for item in (alike if os.environ.get("EVERY_CASE") else (alike[0], alike[-1]))}
+        items[:] = [item for item in items if item in kept or item.get_closest_marker("postgres_only")]
     else:
         items[:] = [item for item in items if not item.get_closest_marker("postgres_only")]
 

@@ -223,3 +223,7 @@ class Hold(models.Model):
         if self.explains(before):
             own = {kind: [number, *after[kind]] for kind, number in before.items()}
             Hold.objects.filter(pk=self.pk).update(own_targets=own)
+
+
+def hold_on(pool: Pool) -> Hold | None:
+    return None if pool.enable_auto_scale else getattr(pool, "hold", None)

@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.utils import timezone
-
 from dashboard.access.roles import Access
 from dashboard.analytics.estimate import Estimate
 from dashboard.base.urls import segment
-from dashboard.mirror.states import Status
 from dashboard.status.issues import PublicIssue, PublicIssues
 from dashboard.workloads.models import Run, RunState, Workload
-from dashboard.workloads.verdict import CHECKED_WITHIN, NOT_KNOWN, finish_of, verdict
+from dashboard.workloads.verdict import finish_of, standing, verdict
 
 RUNS_SHOWN = 8
 
@@ -47,18 +44,13 @@ class WorkloadCard:
 
 def workload_card(workload: Workload, access: Access | None, issues: PublicIssues, *, trusted: bool) -> WorkloadCard:
     runs = list((workload.runs.visible_to(access) if access else workload.runs).order_by("-at")[: RUNS_SHOWN + 1])
-    run = workload.leading_run if runs else None
-    status = verdict(run, trusted=trusted) if run else Status("Not started yet", "quiet")
-    # The last run's success says nothing of one that fell due while nobody was looking.
-    due_at = workload.next_due_at if workload.schedule else None
-    status = NOT_KNOWN if due_at and timezone.now() - due_at > CHECKED_WITHIN else status
-    run = run or Run()
+    run = workload.leading_run or Run()
     finish = (finish_of(run) if trusted else None) or Estimate()
     busy = run.steps.exclude(running_tasks=0, queued_tasks=0) if run.state == RunState.RUNNING else None
     places = busy.values_list("job__name", "pool_key") if busy is not None else ()
     subjects = [path for job, pool in places for path in (f"jobs/{segment(job)}", f"pools/{segment(pool)}")]
     return WorkloadCard(
-        *status,
+        *standing(workload, trusted=trusted),
         at=run.at,
         started_at=run.started_at,
         percent=run.percent if run.started_at and not run.open_ended else None,

@@ -122,6 +122,11 @@ def _by_earlier_runs(run: Run, usual: Usual, present: Spans, slowdown: float | N
         passed = since if run.running_tasks else min(since, length - reached - unbegun) * (not run.busy)
         leasts.append(max(_LUCK * quick * (length - reached) - passed - length / 20, _LUCK * min(1, quick) * unbegun))
         mosts.append(_BAD_LUCK * slow * (length - reached) - since + length / 20)
+        if run.members[0].engine:
+            # Its steps overlap and one task can be half of it, so the clock may be a better guide than its progress.
+            age, slower = elapsed + since, max(1, slowdown or 1)
+            leasts.append(_LUCK * length * slower**0.5 - age - length / 20)
+            mosts.append(_BAD_LUCK * length * slower - age)
     return Bounds(max(0, min(leasts)), max(mosts))
 
 

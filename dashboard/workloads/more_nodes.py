@@ -9,7 +9,7 @@ from functools import cache
 
 import msgspec
 
-from dashboard.actions.catalog.pool_state import hold_on
+from dashboard.actions.models import hold_on
 from dashboard.analytics.capacity import capacity_of
 from dashboard.analytics.estimate import Estimate, clocks_of
 from dashboard.analytics.forecast import Bounds

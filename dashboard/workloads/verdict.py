@@ -7,7 +7,7 @@ from django.utils import timezone
 from dashboard.analytics.estimate import Estimate
 from dashboard.analytics.forecast import Unknown
 from dashboard.mirror.states import Status
-from dashboard.workloads.models import UNDECIDED_STATES, Run, RunState
+from dashboard.workloads.models import UNDECIDED_STATES, Run, RunState, Workload
 
 # A run that is under way and has not been looked at for this long is not known.
 CHECKED_WITHIN = timedelta(minutes=3)
@@ -96,6 +96,14 @@ def verdict(run: Run, *, trusted: bool = True) -> Status:
     if run.partly_seen:
         return Status("Finished, with no failure seen", "quiet")
     return Status("Finished on time" if run.finish_by else "Succeeded", "ok")
+
+
+def standing(workload: Workload, *, trusted: bool) -> Status:
+    """Judge a workload by its leading run. That says nothing of one that fell due while nobody was looking."""
+    if workload.schedule and workload.next_due_at and timezone.now() - workload.next_due_at > CHECKED_WITHIN:
+        return NOT_KNOWN
+    run = workload.leading_run
+    return verdict(run, trusted=trusted) if run else Status("Not started yet", "quiet")
 
 
 def _under_way(run: Run) -> Status:

@@ -1,6 +1,7 @@
 """How jobs become runs, and how a run is judged."""
 
-from datetime import timedelta
+import time
+from datetime import datetime, timedelta
 from unittest.mock import Mock
 
 import pytest
@@ -162,6 +163,22 @@ def test_nextflow_runs_on_one_pool_are_told_apart_by_process_and_work_folder(azu
     ]
     assert sorted(runs("total_tasks")) == [3, 4, 9]
     assert runs("state") == ["succeeded"] * 3
+
+
+@pytest.mark.embedded_only
+def test_a_pipeline_that_waits_for_one_long_task_as_usual_is_not_called_late(azure, look, make, runs):
+    pool = azure.add_pool("p1", 4, slots=4)
+    make(schedule="", jobs=[], pools=["p1"], finish_within="PT7H")
+    aligned = [Step(f"ALIGN{n}", "ALIGN", 600 if n else 5 * HOUR) for n in range(12)]
+    steps = [*aligned, Step("CALL", "CALL", 600, tuple(step.id for step in aligned))]
+    for waits in [(60, 900, 4.8 * HOUR, 900, HOUR)] * 3 + [(60, 900, 4.5 * HOUR)]:
+        Nextflow(azure, steps, pool=pool)
+        end = time.time() + 5 * HOUR + 600
+        for seconds in waits:
+            found = look(seconds)
+    assert "run-late" not in found
+    assert datetime.fromisoformat(runs("earliest")[0]).timestamp() < end
+    assert datetime.fromisoformat(runs("latest")[0]).timestamp() > end
 
 
 @pytest.mark.embedded_only

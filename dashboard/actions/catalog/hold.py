@@ -17,7 +17,7 @@ from dashboard.actions.action import (
 )
 from dashboard.actions.catalog.autoscale import formula_outcome, has_formula, is_off, note_last_run, off_outcome
 from dashboard.actions.catalog.lifecycle import being_deleted
-from dashboard.actions.catalog.pool_state import hold_on, pool_wait_reason, sizing_action, targets
+from dashboard.actions.catalog.pool_state import pool_wait_reason, sizing_action, targets
 from dashboard.actions.catalog.pools import (
     TARGETS,
     has_a_target,
@@ -27,7 +27,7 @@ from dashboard.actions.catalog.pools import (
     resize_outcome,
 )
 from dashboard.actions.catalog.saved_formula import forget_formula, resume_request, save_formula
-from dashboard.actions.models import UNFINISHED, Hold, Operation, State
+from dashboard.actions.models import UNFINISHED, Hold, Operation, State, hold_on
 from dashboard.actions.parameters import RUNNING_TASKS, Text, Values, make_serializer
 from dashboard.base.crypto import encrypt
 from dashboard.base.words import count, span

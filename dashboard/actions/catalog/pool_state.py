@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.actions.action import Action
-from dashboard.actions.models import Hold, Operation, State, unfinished_on
+from dashboard.actions.models import Operation, State, hold_on, unfinished_on
 from dashboard.actions.parameters import Values
 from dashboard.actions.serializers.pools import DEDICATED, SPOT
 from dashboard.base.crypto import decrypt
@@ -48,10 +48,6 @@ def saved_autoscale(pool: Pool) -> Values:
     hold = hold_on(pool)
     settings: Values = decrypt(hold.encrypted_autoscale) if hold and not hold.lapsed else {}
     return settings
-
-
-def hold_on(pool: Pool) -> Hold | None:
-    return None if pool.enable_auto_scale else getattr(pool, "hold", None)
 
 
 def is_suspended(pool: Pool) -> bool:

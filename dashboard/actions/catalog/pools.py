@@ -7,13 +7,13 @@ from dashboard.actions.catalog.lifecycle import being_deleted
 from dashboard.actions.catalog.pool_state import (
     current_nodes,
     has_settled,
-    hold_on,
     scales_itself,
     size,
     sizing_action,
     targets,
     unsteady,
 )
+from dashboard.actions.models import hold_on
 from dashboard.actions.parameters import RUNNING_TASKS, Count, Values, fate_of_tasks, make_serializer
 from dashboard.actions.serializers.pools import DEDICATED, RESIZE_TIMEOUT, SPOT
 from dashboard.base.words import count

@@ -23,8 +23,8 @@ from dashboard.actions.action import (
 )
 from dashboard.actions.catalog.autoscale import settings_in
 from dashboard.actions.catalog.lifecycle import being_deleted
-from dashboard.actions.catalog.pool_state import REMOVALS, hold_on, is_suspended, resize_wait_reason
-from dashboard.actions.models import Hold, Operation, unfinished_on
+from dashboard.actions.catalog.pool_state import REMOVALS, is_suspended, resize_wait_reason
+from dashboard.actions.models import Hold, Operation, hold_on, unfinished_on
 from dashboard.actions.parameters import Values
 from dashboard.base.crypto import decrypt, encrypt
 from dashboard.mirror.models import Pool

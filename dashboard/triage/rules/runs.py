@@ -223,7 +223,8 @@ def _advice(run: Run, offer: Offer | None) -> str:
 
 def _add_nodes(workload: Workload, offer: Offer) -> Remedy:
     sizes = {"targetDedicatedNodes": offer.dedicated, "targetLowPriorityNodes": offer.spot}
-    values = {**sizes, "hours": offer.hours, "workload": workload.name}
+    # A formula may have grown the pool past these sizes by the time that the button is pressed.
+    values = {**sizes, "hours": offer.hours, "workload": workload.name, "nodeDeallocationOption": "taskcompletion"}
     label = "Add them until it ends" if offer.nodes > 1 else "Add it until the run ends"
     return Remedy(label, "pool.hold", f"pools/{segment(offer.pool)}", values)
 

@@ -17,9 +17,8 @@ from dashboard.web.components.markup import NOTHING, BarSegment, ago, badge, bar
 from dashboard.web.components.tables import Column
 from dashboard.workloads.cost import cost_of
 from dashboard.workloads.models import Run, RunState, Workload
-from dashboard.workloads.verdict import finish_of, verdict
+from dashboard.workloads.verdict import finish_of, standing, verdict
 
-_NO_RUN = Status("No run yet", "quiet")
 _TONES = {
     "ok": "Succeeded",
     "quiet": "No failure seen",
@@ -29,8 +28,12 @@ _TONES = {
 }
 
 
-def verdict_on(run: Run | None, untrusted: Collection[int]) -> Status:
-    return verdict(run, trusted=run.workload.account_id not in untrusted) if run else _NO_RUN
+def verdict_on(run: Run, untrusted: Collection[int]) -> Status:
+    return verdict(run, trusted=run.workload.account_id not in untrusted)
+
+
+def standing_of(workload: Workload, untrusted: Collection[int]) -> Status:
+    return standing(workload, trusted=workload.account_id not in untrusted)
 
 
 def task_segments(run: Run) -> list[BarSegment]:
@@ -97,7 +100,7 @@ def workload_columns(
 
     return [
         Column("Workload", named, "name", "lead"),
-        Column[Workload]("Latest run", lambda workload: badge(verdict_on(workload.leading_run, untrusted))),
+        Column[Workload]("Latest run", lambda workload: badge(standing_of(workload, untrusted))),
         Column[Workload]("Progress", lambda workload: _progress(workload.leading_run), css="meter"),
         Column[Workload]("Finish", lambda workload: _finish(workload.leading_run), css="finish"),
         Column[Workload]("Next due", lambda workload: ago(workload.next_due_at), "next_due_at", "num wide"),

@@ -5,10 +5,10 @@ from django import template
 from dashboard.actions.action import Action
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.catalog.hold import END_HOLD
-from dashboard.actions.catalog.pool_state import hold_on, is_suspended, targets
+from dashboard.actions.catalog.pool_state import is_suspended, targets
 from dashboard.actions.catalog.replacement import left_short
 from dashboard.actions.evaluate import earlier_formulas
-from dashboard.actions.models import UNFINISHED
+from dashboard.actions.models import UNFINISHED, hold_on
 from dashboard.actions.submit import blocked, forbidden, read_only
 from dashboard.actions.targets import AnyTarget, account_of
 from dashboard.formula.starters import starters

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from dashboard.mirror.models import Job
 from dashboard.upkeep.verdict import untrusted
-from dashboard.web.components.runs import run_name, verdict_on, workload_columns
+from dashboard.web.components.runs import run_name, standing_of, workload_columns
 from dashboard.web.components.tables import table
 from dashboard.workloads.models import UNDECIDED_STATES, Run, Workload
 
@@ -34,7 +34,7 @@ def todays_runs(context: template.Context) -> dict[str, Any]:
     doubted = untrusted(accounts, context["freshness"])
 
     def urgency(workload: Workload) -> tuple[bool, bool, int, str]:
-        tone = verdict_on(workload.leading_run, doubted).tone
+        tone = standing_of(workload, doubted).tone
         # Those that someone has set up come before those that Batchdeck made for Batch's schedules.
         return tone != "bad", not workload.saved_by, _ORDER.index(tone), workload.key
 
