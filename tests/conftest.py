@@ -18,7 +18,7 @@ from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
 from dashboard import simulator
-from dashboard.access.models import Grant, Role, User
+from dashboard.access.models import Grant, Role, Team, User
 from dashboard.access.tokens import issue_token
 from dashboard.accounts import connect
 from dashboard.accounts.models import Account
@@ -28,6 +28,7 @@ from dashboard.base.batches import grouped
 from dashboard.base.broker import Queue
 from dashboard.base.crypto import encrypt
 from dashboard.mirror.sync.foreground import sync_account
+from dashboard.teams.manage import save_team
 from dashboard.upkeep.heartbeats import SCHEDULER
 from dashboard.upkeep.models import Heartbeat
 from tests.browser import DESKTOP, chromium
@@ -209,16 +210,27 @@ def _password_hash():
 
 @pytest.fixture
 def person(db):
-    """Someone with a role on all accounts, or on one. Their password is PASSWORD."""
+    """Someone with a role on all accounts, or only on an account or a team. Their password is PASSWORD."""
 
     def make(role, only_on=None):
         name = f"{role}-of-{only_on.name}" if only_on else role
+        place = {"team" if isinstance(only_on, Team) else "account": only_on}
         user, new = User.objects.get_or_create(username=name, defaults={"password": _password_hash()})
         if new:
-            Grant.objects.create(user=user, role=Role[role.upper()], account=only_on)
+            Grant.objects.create(user=user, role=Role[role.upper()], **place)
         return user
 
     return make
+
+
+@pytest.fixture
+def add_team(db):
+    """Makes a team. Unless told, it owns the pools and jobs whose ids start with its name."""
+
+    def add(name, **selection):
+        return save_team({"name": name} | (selection or {"pools": [f"{name}*"], "jobs": [f"{name}*"]}), actor="test")
+
+    return add
 
 
 @pytest.fixture

@@ -32,3 +32,9 @@ class GroupRoleFilterSet(BaseFilterSet):
     searched = ("group",)
     default_ordering = "group"
     orderings = {"group": "group"}
+
+
+class TeamFilterSet(BaseFilterSet):
+    searched = ("name",)
+    default_ordering = "name"
+    orderings = {"name": "key"}

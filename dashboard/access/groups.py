@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from dashboard.access.models import Grant, GroupRole, Role, User
+from dashboard.access.models import Grant, GroupRole, Role, Team, User
 from dashboard.access.people import keeping_an_admin
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import record
@@ -18,11 +18,13 @@ def group_key(name: str) -> str:
     return name.lower() if GROUP_ID.fullmatch(name) else name
 
 
-def give_group_role(group: str, role: Role, account: Account | None, *, actor: str) -> GroupRole:
-    """Give a group a role, in place of any that it had on that account."""
+def give_group_role(
+    group: str, role: Role, account: Account | None, *, team: Team | None = None, actor: str
+) -> GroupRole:
+    """Give a group a role, in place of any that it had on that account and team."""
     with keeping_an_admin():
-        GroupRole.objects.filter(group=group_key(group), account=account).delete()
-        given = GroupRole.objects.create(group=group_key(group), account=account, role=role)
+        GroupRole.objects.filter(group=group_key(group), account=account, team=team).delete()
+        given = GroupRole.objects.create(group=group_key(group), account=account, team=team, role=role)
         sync_group_grants(User.objects.exclude(identity=None))
         record(actor, "group.added", f"Made the members of {given.group} {given}.")
     return given
@@ -45,7 +47,7 @@ def sync_group_grants(people: Iterable[User]) -> None:
     members = {user: set(user.groups) for user in people}
     Grant.objects.filter(user__in=members).exclude(group="").delete()
     Grant.objects.bulk_create(
-        Grant(user=user, account_id=given.account_id, role=given.role, group=given.group)
+        Grant(user=user, account_id=given.account_id, team_id=given.team_id, role=given.role, group=given.group)
         for user, groups in members.items()
         for given in known
         if given.group in groups

@@ -10,13 +10,15 @@ from django.utils import timezone
 from dashboard.accounts.models import Account
 from dashboard.base.leases import Leased
 from dashboard.base.querysets import AdminOnlyQuerySet, Reader
+from dashboard.base.selection import Selection
+from dashboard.base.urls import reverse_cached
 
 # Only a sign-in tells Batchdeck that the identity provider still knows someone.
 TOKENS_OUTLAST_SIGN_ON_BY = timedelta(days=30)
 
 
 class Role(models.IntegerChoices):
-    """What a person may do on an account. Each role includes those below it."""
+    """What a person may do on an account, or on what a team owns. Each role includes those below it."""
 
     VIEWER = 1, "viewer"
     OPERATOR = 2, "operator"
@@ -27,6 +29,22 @@ class Role(models.IntegerChoices):
         return cls[label.upper()]
 
 
+class Team(Selection):
+    """The owner of the pools and jobs that it selects, in every account. `mirror/ownership.py` settles rival claims."""
+
+    name = models.TextField()
+    key = models.TextField(unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = AdminOnlyQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse_cached("team-edit", name=self.name)
+
+
 class UserQuerySet(models.QuerySet["User"]):
     def visible_to(self, access: Reader) -> Self:
         """Keep oneself, or everyone for those who manage the dashboard."""
@@ -34,7 +52,7 @@ class UserQuerySet(models.QuerySet["User"]):
 
     def with_grants(self) -> Self:
         """Prefetch each person's grants, the highest first."""
-        grants = Grant.objects.select_related("account").order_by("-role", "pk")
+        grants = Grant.objects.select_related("account", "team").order_by("-role", "pk")
         return self.prefetch_related(models.Prefetch("grants", grants))
 
 
@@ -49,6 +67,8 @@ class User(AbstractBaseUser):
     # For someone who came by single sign-on: the issuer with its id for them, and their groups when they last came.
     identity = models.TextField(null=True, unique=True)  # noqa: DJ001
     groups = models.JSONField(default=list)
+    # The last `?team=` that they chose on a page.
+    team_filter = models.TextField(default="", db_default="")
 
     USERNAME_FIELD = "username"
     objects = UserManager()
@@ -70,16 +90,17 @@ class User(AbstractBaseUser):
 
 
 class Grant(models.Model):
-    """A role on one account or, with no account, on all of them."""
+    """A role on one account or, with no account, on all of them. With a team, it is on what that owns there."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="grants")
     account = models.ForeignKey(Account, models.CASCADE, null=True)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="grants")
     role = models.IntegerField(choices=Role)
     # The group that it follows from. Empty for a role that an admin gave.
     group = models.TextField(default="")
 
     def __str__(self) -> str:
-        return role_in_words(self.role, self.account)
+        return role_in_words(self.role, self.account, self.team)
 
 
 class GroupRole(models.Model):
@@ -87,12 +108,13 @@ class GroupRole(models.Model):
 
     group = models.TextField()
     account = models.ForeignKey(Account, models.CASCADE, null=True)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="group_roles")
     role = models.IntegerField(choices=Role)
 
     objects = AdminOnlyQuerySet.as_manager()
 
     def __str__(self) -> str:
-        return role_in_words(self.role, self.account)
+        return role_in_words(self.role, self.account, self.team)
 
 
 class Attempt(models.Model):
@@ -125,6 +147,8 @@ class Token(models.Model):
     digest = models.TextField(unique=True)
     # The token has this role or its owner's, whichever is lower.
     role = models.IntegerField(choices=Role, default=Role.ADMIN)
+    # If set, it has that role only on this team. It is revoked when the team is deleted.
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="tokens")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
@@ -147,5 +171,7 @@ class Token(models.Model):
         return self.state == "active"
 
 
-def role_in_words(role: int, account: Account | None) -> str:
+def role_in_words(role: int, account: Account | None, team: Team | None = None) -> str:
+    if team:
+        return f"{Role(role).label} on the team {team}{f' in {account}' if account else ''}"
     return f"{Role(role).label} on {account or 'all accounts'}"

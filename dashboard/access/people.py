@@ -11,7 +11,7 @@ from django.db.models import ManyToOneRel, QuerySet
 from django.utils import timezone
 
 from dashboard.access import attempts
-from dashboard.access.models import Grant, Role, Token, User, role_in_words
+from dashboard.access.models import Grant, Role, Team, Token, User, role_in_words
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import SYSTEM, record
 from dashboard.base.sql import serialized
@@ -36,7 +36,14 @@ def check_new_name(name: str) -> None:
 
 
 def add_user(
-    username: str, password: str | None, role: Role, *, account: Account | None = None, actor: str, first: bool = False
+    username: str,
+    password: str | None,
+    role: Role,
+    *,
+    account: Account | None = None,
+    team: Team | None = None,
+    actor: str,
+    first: bool = False,
 ) -> User:
     """Add a person, who without a password can use only tokens. With `first`, only while there is no admin."""
     user = User(username=username)
@@ -49,8 +56,8 @@ def add_user(
             raise ValidationError("Someone has just used this link to become the first admin.")
         check_new_name(username)
         user.save()
-        Grant.objects.create(user=user, account=account, role=role)
-        record(actor, "user.added", f"Added {username} as {role_in_words(role, account)}.")
+        Grant.objects.create(user=user, account=account, team=team, role=role)
+        record(actor, "user.added", f"Added {username} as {role_in_words(role, account, team)}.")
     return user
 
 
@@ -67,20 +74,22 @@ def set_password(user: User, password: str, *, actor: str) -> None:
         record(actor, "user.password", f"Set the password of {user}.")
 
 
-def set_roles(user: User, roles: Mapping[Account | None, Role], *, actor: str) -> None:
+def set_roles(user: User, roles: Mapping[tuple[Account | None, Team | None], Role], *, actor: str) -> None:
     """Replace the roles that admins gave. Those that follow from groups stay."""
     given = user.grants.filter(group="")
     with keeping_an_admin():
         _require_present(user)
         before = roles_in_words(given)
         given.delete()
-        Grant.objects.bulk_create(Grant(user=user, account=account, role=role) for account, role in roles.items())
+        Grant.objects.bulk_create(
+            Grant(user=user, account=account, team=team, role=role) for (account, team), role in roles.items()
+        )
         if (after := roles_in_words(given)) != before:
             record(actor, "user.roles", f"Changed the roles of {user} from {before} to {after}.")
 
 
 def roles_in_words(grants: QuerySet[Grant]) -> str:
-    return listed(sorted(set(map(str, grants.select_related("account"))))) or "none"
+    return listed(sorted(set(map(str, grants.select_related("account", "team"))))) or "none"
 
 
 def set_active(user: User, active: bool, *, actor: str) -> None:
@@ -132,7 +141,7 @@ def has_admin() -> bool:
 
 
 def _admins() -> QuerySet[User]:
-    return User.objects.filter(is_active=True, grants__account=None, grants__role=Role.ADMIN)
+    return User.objects.filter(is_active=True, grants__account=None, grants__team=None, grants__role=Role.ADMIN)
 
 
 def setup_token() -> str:

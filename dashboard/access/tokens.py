@@ -4,9 +4,10 @@ from datetime import timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
-from dashboard.access.models import Role, Token, User
+from dashboard.access.models import Role, Team, Token, User
 from dashboard.audit.trail import current_request, record
 
 LAST_USE_PRECISION = timedelta(minutes=5)
@@ -14,26 +15,37 @@ MAX_LIFE_DAYS = 3650
 
 
 @transaction.atomic
-def issue_token(user: User, *, actor: str, name: str = "", role: Role | None = None, days: int | None = None) -> str:
+def issue_token(
+    user: User,
+    *,
+    actor: str,
+    name: str = "",
+    role: Role | None = None,
+    team: Team | None = None,
+    days: int | None = None,
+) -> str:
     """Make a token and return its secret. Only its hash is kept, so it cannot be shown again.
 
     Its role is its owner's highest unless a lower one is given, and does not rise when the owner's does.
-    Without `days` it never expires.
+    With `team` it reaches only what that owns. Without `days` it never expires.
     """
-    highest = highest_role(user)
+    highest, where = highest_role(user, team), f" on the team {team}" if team else ""
     if highest is None or (role and role > highest):
         held = f"is at most {highest.label}" if highest else "has no role"
-        raise ValidationError(f"A token cannot do more than its owner, and {user} {held}.")
+        raise ValidationError(f"A token cannot do more than its owner, and {user} {held}{where}.")
     secret, role = f"bdk_{secrets.token_urlsafe(32)}", role or highest
     expires_at = timezone.now() + timedelta(days=days) if days else None
-    token = Token.objects.create(user=user, name=name, digest=digest(secret), role=role, expires_at=expires_at)
+    token = Token.objects.create(
+        user=user, name=name, digest=digest(secret), role=role, team=team, expires_at=expires_at
+    )
     ends = f"expires on {expires_at:%Y-%m-%d}" if expires_at else "never expires"
-    record(actor, "token.added", f"Made {_named(token)}. It acts as {role.label} at most, and {ends}.")
+    record(actor, "token.added", f"Made {_named(token)}. It acts as {role.label} at most{where}, and {ends}.")
     return secret
 
 
-def highest_role(user: User) -> Role | None:
-    role = user.grants.order_by("role").values_list("role", flat=True).last()
+def highest_role(user: User, team: Team | None = None) -> Role | None:
+    grants = user.grants.filter(Q(team=None) | Q(team=team)) if team else user.grants
+    role = grants.order_by("role").values_list("role", flat=True).last()
     return Role(role) if role else None
 
 

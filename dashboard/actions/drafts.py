@@ -11,8 +11,9 @@ from dashboard.actions.models import Draft, Operation, State
 from dashboard.actions.parameters import WITHHELD, Values
 from dashboard.actions.serializers.pools import FORMULA
 from dashboard.base.crypto import encrypt
+from dashboard.base.words import HIDDEN
 from dashboard.batch.scrubbing import MASK, is_secret_name, scrub
-from dashboard.mirror.redact import HIDDEN, is_secret, scrub_formula
+from dashboard.mirror.redact import is_secret, scrub_formula
 
 KEPT_FOR = timedelta(hours=24)
 

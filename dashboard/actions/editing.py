@@ -7,8 +7,9 @@ from rest_framework.serializers import ListField, Serializer, ValidationError
 
 from dashboard.actions.parameters import WITHHELD, Parameters, Values, join_path
 from dashboard.actions.retired import NO_IDENTITY
+from dashboard.base.words import HIDDEN
 from dashboard.batch import MASK
-from dashboard.mirror.redact import HIDDEN, MAX_TEXT_LENGTH, redacted
+from dashboard.mirror.redact import MAX_TEXT_LENGTH, redacted
 
 # Azure leaves these out of what it returns, or may mask them.
 _WITHHOLDABLE = ("password", "accountKey", "sasKey", "sshPrivateKey")

@@ -1,14 +1,15 @@
 import uuid
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from dashboard.access.models import Token, User
+from dashboard.access.models import Team, Token, User
 from dashboard.accounts.budget import Share
 from dashboard.accounts.models import Account
 from dashboard.base.leases import Leased
-from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
 from dashboard.base.urls import reverse_cached
 from dashboard.mirror.lookup import ids_in
 from dashboard.mirror.models import Pool
@@ -39,6 +40,12 @@ class Result(models.TextChoices):
     UNKNOWN = "unknown"
 
 
+class RequestQuerySet(RestrictedQuerySet[Any]):
+    def seen_by(self, teams: TeamPks, access: Reader) -> Q:
+        """Select their teams' requests and their own. A bulk action over several teams has no one owner."""
+        return self.owned_by(teams) | Q(user=access.user.pk or 0, token=access.token)
+
+
 class ActionRequest(models.Model):
     """What an operation and a bulk action share: who asked for which action, when and why."""
 
@@ -50,10 +57,12 @@ class ActionRequest(models.Model):
     user = models.ForeignKey(User, models.SET_NULL, null=True)
     token = models.ForeignKey(Token, models.PROTECT, null=True)
     user_name = models.TextField()
+    # The one that owned its target when it was asked for.
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
-    objects = RestrictedQuerySet.as_manager()
+    objects = RequestQuerySet.as_manager()
 
     class Meta:
         abstract = True
@@ -93,6 +102,8 @@ class Operation(ActionRequest, Leased):
     expires_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True)
     answered_at = models.DateTimeField(null=True)
+
+    masked_fields = ("message", "reason")
 
     class Meta:
         constraints = [

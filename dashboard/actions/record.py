@@ -26,9 +26,14 @@ def next_stage(operation: Operation) -> int | None:
     return next((stage for stage, step in later if step.applies(operation)), None)
 
 
+def asked_of(operation: Operation) -> Any:
+    """Load the row that the operation was aimed at."""
+    return ACTIONS[operation.action].target._default_manager.get(pk=operation.target_pk)
+
+
 def target_of(operation: Operation) -> Any:
     """Load the mirror's row that the current step is about."""
-    return step_of(operation).about(ACTIONS[operation.action].target._default_manager.get(pk=operation.target_pk))
+    return step_of(operation).about(asked_of(operation))
 
 
 def audit(operation: Operation, actor: str, summary: str) -> None:
@@ -37,6 +42,7 @@ def audit(operation: Operation, actor: str, summary: str) -> None:
         f"operation.{operation.state}",
         summary,
         account=operation.account,
+        team_pk=operation.team_id,
         subject=operation.subject,
         reason=operation.reason,
         operation_id=operation.pk,

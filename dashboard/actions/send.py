@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from rest_framework.serializers import ValidationError
 
+from dashboard.access.roles import Access
 from dashboard.accounts.budget import OutOfBudget
 from dashboard.accounts.connect import connected
 from dashboard.accounts.models import Account
@@ -26,8 +27,9 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.confirm import accept, follow, polls_of, request_polls
 from dashboard.actions.models import Operation, State
 from dashboard.actions.parameters import Values, error_messages
-from dashboard.actions.record import advance, finish, step_of, target_of
+from dashboard.actions.record import advance, asked_of, finish, step_of, target_of
 from dashboard.actions.submit import SEND_WITHIN, blocked, no_longer_allowed
+from dashboard.actions.trespass import defined_by, trespass
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.leases import LeaseLost, after, claim
 from dashboard.batch import BatchClient, BatchError, NotFound, ServerError, Throttled, Unreachable
@@ -71,7 +73,7 @@ def send(operation: Operation) -> None:
 
 def _no_longer_allowed(operation: Operation) -> str | None:
     # What has begun is finished, whoever asked: stopping half-way would leave a pool too small, or without its formula.
-    return no_longer_allowed(operation, begun=operation.automatic or operation.stage > 0)
+    return no_longer_allowed(operation, asked_of(operation), begun=operation.automatic or operation.stage > 0)
 
 
 def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchClient) -> None:
@@ -100,6 +102,7 @@ def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchCli
     except AlreadyDone as done:
         changes = {"evidence": _evidence(context.target, path, {}), "answered_at": timezone.now()}
         return accept(operation, str(done), notes=operation.notes, **changes)
+    _refuse_trespass(operation, context.target, body)
     if not _begin(operation, _evidence(context.target, path, body), operation.notes):
         raise RetryLater(f"Waiting for an earlier operation on this {target.noun}.")
     if step.combined:
@@ -121,6 +124,14 @@ def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchCli
                 each.release(state=State.QUEUED, message=progress, **more, **answer)
             else:
                 accept(each, "Azure accepted the request.", **answer)
+
+
+def _refuse_trespass(operation: Operation, target: Any, body: Values) -> None:
+    """Check the owners again, on the live target and with hidden values put back."""
+    action = ACTIONS[operation.action]
+    made = defined_by(action, target, body)
+    if operation.user and (refusal := trespass(Access(operation.user, operation.token), action, target, made)):
+        raise Refused(refusal)
 
 
 def _read(step: Step[Any], target: Any, operation: Operation, values: Values, client: BatchClient) -> SendContext[Any]:

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from rest_framework.serializers import ValidationError
 
-from dashboard.access.roles import Access
+from dashboard.access.roles import Access, Owned
 from dashboard.accounts.models import Account
 from dashboard.actions.action import Action
 from dashboard.actions.catalog import ACTIONS
@@ -20,7 +20,8 @@ from dashboard.actions.foreign import refuse_foreign
 from dashboard.actions.models import Operation, State
 from dashboard.actions.parameters import Values
 from dashboard.actions.record import audit, finish
-from dashboard.actions.targets import AnyTarget, account_of, deleted, subject_of
+from dashboard.actions.targets import AnyTarget, account_of, deleted, subject_of, team_of
+from dashboard.actions.trespass import defined_by, trespass
 from dashboard.audit.trail import SYSTEM, record
 from dashboard.base.broker import Queue, wake
 from dashboard.base.crypto import encrypt, fingerprint
@@ -36,15 +37,22 @@ class Blocked(Exception):
     """The state of the target, or of the queue, forbids it."""
 
 
-def forbidden(access: Access, action: Action[Any], account: Account, *, queued: bool = False) -> str | None:
-    """Return why this person may not do this here, or None. A pause lets what is already `queued` finish."""
-    if not access.has(action.role, account):
-        return f"This needs the {action.role.label} role on {account.name}."
+def forbidden(access: Access, action: Action[Any], target: Account | Owned, *, queued: bool = False) -> str | None:
+    """Return why this person may not do this to this, or None. A pause lets what is already `queued` finish.
+
+    An account stands for targets in it that are yet to be chosen or made, and `submit` checks each of those.
+    """
+    account = target if isinstance(target, Account) else target.account
+    is_open = target is account and (action.creates or action.target is not Account)
+    if not (is_open and access.has_somewhere(action.role, account)) and (
+        refusal := access.refusal(action.role, target)
+    ):
+        return refusal
     paused = account.paused and not queued
     return read_only(account) or (f"{account.name} is paused. Resume its polling first." if paused else None)
 
 
-def no_longer_allowed(asked: Any, *, begun: bool = False) -> str | None:
+def no_longer_allowed(asked: Any, target: AnyTarget, *, begun: bool = False) -> str | None:
     """Return why an operation or a bulk action may not go on, or None. Once `begun`, it does not matter who asked."""
     if begun:
         refusal = read_only(asked.account)
@@ -52,7 +60,7 @@ def no_longer_allowed(asked: Any, *, begun: bool = False) -> str | None:
         return f"{asked.user_name} has been removed."
     else:
         access = Access(asked.user, asked.token)
-        refusal = forbidden(access, ACTIONS[asked.action], asked.account, queued=isinstance(asked, Operation))
+        refusal = forbidden(access, ACTIONS[asked.action], target, queued=isinstance(asked, Operation))
     return refusal and f"It is no longer allowed. {refusal}"
 
 
@@ -95,9 +103,13 @@ def _require_plain(name: str, text: str, max_length: int) -> None:
 
 def require_allowed(access: Access, action: Action[Any], target: AnyTarget) -> None:
     """Record the attempt and raise PermissionDenied, if this person may not ask for this."""
-    if refusal := forbidden(access, action, account_of(target)):
-        summary = f"Was refused: {action.title}. {refusal}"
-        record(access.name, "operation.refused", summary, account=account_of(target), subject=subject_of(target))
+    _refuse(access, action, target, forbidden(access, action, target))
+
+
+def _refuse(access: Access, action: Action[Any], target: AnyTarget, refusal: str | None) -> None:
+    if refusal:
+        where: Values = {"account": account_of(target), "team_pk": team_of(target), "subject": subject_of(target)}
+        record(access.name, "operation.refused", f"Was refused: {action.title}. {refusal}", **where)
         raise PermissionDenied(refusal)
 
 
@@ -116,6 +128,8 @@ def submit(
     account = account_of(target)
     require_allowed(access, action, target)
     values = validate_parameters(action, parameters, account, remarks := Remarks())
+    made = defined_by(action, target, values)
+    _refuse(access, action, target, trespass(access, action, target, made))
     # A bulk action's reason was checked as it began, and scrubbing may have made it longer since.
     reason = reason if in_bulk else validate_reason(reason)
     _require_plain("Idempotency-Key", idempotency_key, MAX_KEY_LENGTH)
@@ -124,6 +138,8 @@ def submit(
     operation = _new_operation(
         action, target, values, idempotency_key=idempotency_key, in_bulk=in_bulk, if_match=if_match, **asker
     )
+    if made and action.creates:
+        operation.team_id = made.team_id
     if remarks.sentences:
         operation.notes["remarks"] = list(map(scrub, remarks.sentences))
 
@@ -133,7 +149,7 @@ def submit(
         if earlier := _repeated(operation):
             return earlier
         if obstacle := blocked(action, target) or action.blocked_with(target, values):
-            raise Blocked(obstacle)
+            raise Blocked(access.mask(account.pk, obstacle))
         return _queue(operation, action, target, values)
 
 
@@ -147,7 +163,7 @@ def submit_automatic(action: Action[Any], target: AnyTarget, reason: str) -> Ope
 @transaction.atomic
 def cancel(access: Access, operation: Operation) -> None:
     """Call off an operation. Raises Blocked if it has been sent."""
-    access.require(ACTIONS[operation.action].role, operation.account)
+    access.require(ACTIONS[operation.action].role, operation)
     current = Operation.objects.select_for_update().get(pk=operation.pk)
     if not current.can_be_cancelled:
         raise Blocked("It is too late to cancel: the operation has been sent, or has ended.")
@@ -163,6 +179,7 @@ def _new_operation(action: Action[Any], target: AnyTarget, values: Values, **fie
         action=action.name,
         subject=action.subject(target, values),
         target_pk=target.pk,
+        team_id=team_of(target),
         digest=fingerprint(msgspec.json.encode([account.pk, action.name, subject_of(target), values])),
         message="Waiting for a worker.",
         expires_at=timezone.now() + SEND_WITHIN,

@@ -14,6 +14,10 @@ def account_of(target: AnyTarget) -> Account:
     return account
 
 
+def team_of(target: AnyTarget) -> int | None:
+    return None if isinstance(target, Account) else target.team_id
+
+
 def subject_of(target: AnyTarget) -> str:
     return "" if isinstance(target, Account) else target.subject
 

@@ -11,6 +11,7 @@ from dashboard.api.errors import ErrorSerializer
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", location="header", description="A repeat with the same key acts once."
 )
+TEAM = OpenApiParameter("team", description="Only what this team owns, or what is `unowned`.")
 
 
 class AutoSchema(openapi.AutoSchema):
@@ -25,7 +26,8 @@ class AutoSchema(openapi.AutoSchema):
 
     def get_override_parameters(self) -> list[Any]:
         view: Any = self.view
-        return [*view.get_query_parameters(), *([IDEMPOTENCY_KEY] if view.is_idempotent() else [])]
+        by_team = [TEAM] if self.method == "GET" and view.is_by_team() else []
+        return [*view.get_query_parameters(), *by_team, *([IDEMPOTENCY_KEY] if view.is_idempotent() else [])]
 
     def get_tags(self) -> list[str]:
         return [self.get_operation_id().partition(".")[0]]

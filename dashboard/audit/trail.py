@@ -71,6 +71,7 @@ def record(
     summary: str,
     *,
     account: Named | None = None,
+    team_pk: int | None = None,
     subject: str = "",
     reason: str = "",
     operation_id: UUID | None = None,
@@ -78,7 +79,8 @@ def record(
 ) -> Entry:
     """Add an entry, in the transaction that makes the change. `event` is a dotted code, `summary` a sentence.
 
-    Within a request, `token` defaults to the one that it came with.
+    A team's members see only the entries with its `team_pk`. Within a request, `token` defaults to the one that it
+    came with.
     """
     context = current_request()
     context.events.append(event)
@@ -91,6 +93,7 @@ def record(
         summary=scrub(summary),
         account_pk=account.pk if account else None,
         account_name=account.name if account else "",
+        team_pk=team_pk,
         subject=subject,
         reason=scrub(reason),
         operation_id=operation_id,

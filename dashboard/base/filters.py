@@ -14,6 +14,8 @@ from dashboard.base.times import parse_typed_time
 
 # These choose no rows, so every list takes them.
 PAGING_PARAMETERS = ("ordering", "cursor", "page_size", "format")
+# `team` narrows what the reader sees before any filter set gets the rows.
+COMMON_PARAMETERS = (*PAGING_PARAMETERS, "team")
 
 
 class BaseFilterSet(django_filters.FilterSet):  # type: ignore[misc]
@@ -27,9 +29,12 @@ class BaseFilterSet(django_filters.FilterSet):  # type: ignore[misc]
     default_ordering: ClassVar[str]
 
     def containing(self, rows: QuerySet[Any], parameter: str, text: str) -> QuerySet[Any]:
+        # Searching text that is masked would give it away.
+        masked = rows.model.masked_fields if getattr(rows, "is_masked", False) else ()
+        searched = [name for name in self.searched if name not in masked]
         # A `key` is in lower case already, which saves converting a million of them.
         tests = [
-            ("key__contains", text.lower()) if name == "key" else (f"{name}__icontains", text) for name in self.searched
+            ("key__contains", text.lower()) if name == "key" else (f"{name}__icontains", text) for name in searched
         ]
         return rows.filter(Q(*tests, _connector=Q.OR))
 
@@ -43,7 +48,7 @@ class BaseFilterSet(django_filters.FilterSet):  # type: ignore[misc]
 
     def check_parameters(self) -> None:
         """Refuse a misspelt filter: ignoring it would match too much."""
-        check_query(self.data, self.filters, unlisted=PAGING_PARAMETERS, may_be_empty=("search",))
+        check_query(self.data, self.filters, unlisted=COMMON_PARAMETERS, may_be_empty=("search",))
 
     def cleaned(self) -> dict[str, Any]:
         """Return each filter's value, or raise `BadQuery`."""

@@ -7,6 +7,9 @@ from itertools import takewhile
 
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
+# Stands for what the reader may not see.
+HIDDEN = "(hidden)"
+
 
 def count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

@@ -12,7 +12,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from rest_framework.serializers import ValidationError
 
-from dashboard.access.roles import Access
+from dashboard.access.roles import Access, Share
 from dashboard.accounts.models import Account
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.models import Operation, State
@@ -58,14 +58,18 @@ def start(access: Access, account: Account, selection: Selection, parameters: An
         raise ValidationError({"confirm": [f"Type {total} to confirm."]})
     fields = {"account": account, "action": action.name, "description": selection.description, "total": total}
     asker = {"user": access.user, "token": access.token, "user_name": access.name, "reason": validate_reason(reason)}
-    subjects = {row.pk: row.subject for row in rows_of(action.target, selection.pks)}
+    targets = list(rows_of(action.target, selection.pks))
+    subjects, owners = {row.pk: row.subject for row in targets}, {row.team_id for row in targets}
+    for team_pk in owners:
+        access.require(action.role, Share(account, team_pk))
+    fields["team_id"] = owners.pop() if len(owners) == 1 else None
     with transaction.atomic():
         bulk, new = Bulk.objects.get_or_create(pk=selection.id, defaults=fields | asker | {"parameters": values})
         if new:
             rows = [(bulk.pk.hex, pk, subjects.get(pk, ""), Item.WAITING, "") for pk in selection.pks]
             insert_rows(Item, ("bulk_id", "target_pk", "subject", "state", "message"), rows)
             summary = f"Asked: {action.label} {count(total, action.target.noun)} ({selection.description})."
-            record(access.name, "bulk.started", summary, account=account, reason=bulk.reason)
+            record(access.name, "bulk.started", summary, account=account, team_pk=bulk.team_id, reason=bulk.reason)
     return bulk
 
 
@@ -76,12 +80,18 @@ def advance(account: Account) -> None:
             _advance(bulk)
 
 
+def may_stop(access: Access, bulk: Bulk) -> bool:
+    role = ACTIONS[bulk.action].role
+    return access.has(role, bulk) or (bulk.user_id == access.user.pk and access.has_somewhere(role, bulk.account))
+
+
 def stop(access: Access, bulk: Bulk) -> None:
     """Call off what has not been sent. The rest runs to its end."""
-    access.require(ACTIONS[bulk.action].role, bulk.account)
+    if not may_stop(access, bulk):
+        access.require(ACTIONS[bulk.action].role, bulk)
     _call_off(bulk, access.name, f"Cancelled by {access.name}.")
     for operation in Operation.objects.filter(item__bulk=bulk, state=State.QUEUED):
-        with suppress(Blocked):
+        with suppress(Blocked, PermissionDenied):
             cancel(access, operation)
     _note_endings(bulk)
 
@@ -113,7 +123,7 @@ def _failing_alone(items: QuerySet[Item]) -> Iterator[None]:
 
 
 def _feed(bulk: Bulk, room: int) -> None:
-    if refusal := no_longer_allowed(bulk):
+    if refusal := no_longer_allowed(bulk, bulk.account):
         return _call_off(bulk, SYSTEM, refusal)
     assert bulk.user
     action, access = ACTIONS[bulk.action], Access(bulk.user, bulk.token)
@@ -133,7 +143,7 @@ def _queue(access: Access, bulk: Bulk, item: Item, target: Any) -> dict[str, Any
     try:
         options = {"reason": bulk.reason, "idempotency_key": f"bulk item {item.pk}"}
         operation = submit(access, ACTIONS[bulk.action], target, bulk.parameters, in_bulk=True, **options)
-    except Blocked as obstacle:
+    except (Blocked, PermissionDenied) as obstacle:
         return {"state": Item.SKIPPED, "message": str(obstacle)}
     return {"state": Item.STARTED, "operation": operation}
 
@@ -149,7 +159,7 @@ def _call_off(bulk: Bulk, actor: str, why: str) -> None:
     if Bulk.objects.filter(pk=bulk.pk, cancelled_at=None, finished_at=None).update(cancelled_at=timezone.now()):
         spared = bulk.items.filter(state=Item.WAITING).update(state=State.CANCELLED, message=why)
         summary = f"Stopped a bulk {ACTIONS[bulk.action].label.lower()} with {spared:,} to go. {why}"
-        record(actor, "bulk.cancelled", summary, account=bulk.account)
+        record(actor, "bulk.cancelled", summary, account=bulk.account, team_pk=bulk.team_id)
 
 
 @transaction.atomic
@@ -157,4 +167,5 @@ def _finish(bulk: Bulk) -> None:
     Bulk.objects.filter(pk=bulk.pk).update(finished_at=timezone.now())
     words = {State.SUCCEEDED.value: "queued again"} if bulk.count_results() else {}
     ends = listed([f"{number:,} {words.get(state, state)}" for state, number in bulk.count_states().items()])
-    record(SYSTEM, "bulk.finished", f"A bulk {ACTIONS[bulk.action].label.lower()} ended: {ends}.", account=bulk.account)
+    summary = f"A bulk {ACTIONS[bulk.action].label.lower()} ended: {ends}."
+    record(SYSTEM, "bulk.finished", summary, account=bulk.account, team_pk=bulk.team_id)

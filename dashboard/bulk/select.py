@@ -128,7 +128,8 @@ def matching(
     if type(parent) is not PARENTS.get(kind, Account) and not (kind is Node and parent is account):
         expected = f"a {PARENTS[kind].noun}, such as {PARENTS[kind].noun}s/x" if kind in PARENTS else "left empty"
         raise BadQuery(f"within: for {action.name} this must be {expected}.")
-    matches: QuerySet[Any] = FILTERSETS[kind](filters, children(parent, kind).visible_to(access)).matches()
+    theirs = children(parent, kind).visible_to(access.with_role(action.role))
+    matches: QuerySet[Any] = FILTERSETS[kind](filters, theirs).matches()
     return matches
 
 

@@ -10,7 +10,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 
-from dashboard.access.models import User
+from dashboard.access.models import Team, User
 from dashboard.accounts.models import Account
 from dashboard.base.sql import migration_lock
 from dashboard.base.words import listed
@@ -64,6 +64,16 @@ def account_named(name: str) -> Account:
     names = list(Account.objects.order_by("name").values_list("name", flat=True))
     known = f"There is {listed(names)}." if names else "Add one with `batchdeck account add`."
     raise CommandError(f"There is no account named {name}. {known}")
+
+
+def team_named(name: str | None) -> Team | None:
+    if not name:
+        return None
+    if team := Team.objects.filter(key=name.lower()).first():
+        return team
+    names = list(Team.objects.order_by("key").values_list("name", flat=True))
+    known = f"There is {listed(names)}." if names else "Make one in Settings, or with `batchdeck apply`."
+    raise CommandError(f"There is no team named {name}. {known}")
 
 
 def person_named(name: str) -> User:

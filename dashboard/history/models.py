@@ -106,6 +106,8 @@ class MachineKind(models.Model):
 
     objects = RestrictedQuerySet.as_manager()
 
+    team_lookup = None
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["account", "vm_size", "system"], name="machine_kind_unique")]
 

@@ -28,7 +28,7 @@ def _read(
 ) -> list[LiveItem]:
     rows = read_redacted(node.account, path, lambda client: map(_item, read(client)), access)
     # A script extension reports its script's output as a status, and output is for operators.
-    return rows if access.has(Role.OPERATOR, node.account) else [LiveItem(row, statuses=None) for row in rows]
+    return rows if access.has(Role.OPERATOR, node) else [LiveItem(row, statuses=None) for row in rows]
 
 
 def _item(item: Object) -> Object:

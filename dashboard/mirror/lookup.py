@@ -59,7 +59,9 @@ def find_visible(
     pk: int | None = None,
 ) -> Kind:
     """Find the resource that an address names, among those that this person may see. They need `role` on it."""
-    return find(access.account(ids["account"], role), kind, ids, deleted=deleted, pk=pk, access=access)
+    found = find(access.account(ids["account"], role), kind, ids, deleted=deleted, pk=pk, access=access)
+    access.require(role, found)
+    return found
 
 
 def find(

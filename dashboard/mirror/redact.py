@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from dashboard.base.words import HIDDEN
 from dashboard.batch.scrubbing import is_secret_name, scrub
 
-HIDDEN = "(hidden)"
 MAX_TEXT_LENGTH = 16_384
 MAX_DEPTH = 24
 

@@ -40,17 +40,19 @@ class JobCounts(NamedTuple):
 
 
 def job_counts(access: Reader, account_pks: Sequence[int]) -> list[JobCounts]:
-    """Count the jobs that exist in Azure, in parts to be added up. `active` leaves out those that are settled.
-
-    Settled jobs are tallied by account, so `access` can hide only the others.
-    """
-    unsettled = Job.objects.visible_to(access).filter(account__in=account_pks, unsettled=True).order_by()
-    sums = (Sum(f"{name}_tasks") for name in ("active", "running", "succeeded", "failed"))
+    """Count the jobs that exist in Azure, in parts to be added up. `active` leaves out those that are settled."""
+    whole = [pk for pk in account_pks if not access.team_filter and pk not in access.partly_seen]
+    jobs = Job.objects.visible_to(access).order_by()
+    unsettled = jobs.filter(account__in=whole, unsettled=True)
+    sums = [Sum(f"{name}_tasks") for name in ("active", "running", "succeeded", "failed")]
     current = unsettled.living().values_list("account", "state").annotate(Count("pk"), *sums)
-    tallies = SettledJobs.objects.visible_to(access).filter(account__in=account_pks).values_list("account")
+    tallies = SettledJobs.objects.filter(account__in=whole).values_list("account")
     outdated = unsettled.filter(settled_gone=False).values_list("account")
+    # Settled jobs are tallied by account, so a team's are counted one by one.
+    of_teams = jobs.living().filter(account__in={*account_pks} - {*whole}).values_list("account", "state")
     # One statement, so that a job that is being settled is counted once.
     parts = current.union(
+        of_teams.annotate(Count("pk"), *sums),
         _as_completed(tallies, *map(F, _TALLIED)),
         _as_completed(outdated, *(-total for total in _TALLIED.values())),
         all=True,

@@ -15,6 +15,7 @@ from dashboard.base.sql import bulk_write_lock
 from dashboard.batch.replies import JSON_ERRORS
 from dashboard.mirror import events
 from dashboard.mirror.models import DescribedResource, Event, Job, Node, Poll, Pool, ResourceQuerySet
+from dashboard.mirror.ownership import assign_written
 from dashboard.mirror.parse import Object, columns
 from dashboard.mirror.watch import request_poll
 
@@ -82,7 +83,9 @@ class Store:
             with bulk_write_lock():
                 stored = self._namesakes(parsed)
                 with self.poll.fenced():
-                    self._write(parsed, stored)
+                    written = self._write(parsed, stored)
+            if written and self.rows.model is not Node:
+                assign_written(self.poll.account, written)
             seen += [row.pk for row in stored]
             self._follow_up()
         return seen
@@ -117,7 +120,8 @@ class Store:
         gone = rows.filter(gone_at__isnull=False, **({"creation_time__gte": min(times)} if all(times) else {}))
         return sorted([*rows.living(), *gone], key=lambda row: row.pk)
 
-    def _write(self, parsed: dict[str, Object], stored: list[DescribedResource]) -> None:
+    def _write(self, parsed: dict[str, Object], stored: list[DescribedResource]) -> list[Any]:
+        """Write the rows that are new or have changed, and return them."""
         now, matches, replaced = timezone.now(), {}, []
         for row in stored:
             if same_creation(row.creation_time, parsed[row.key]["creation_time"]):
@@ -138,6 +142,7 @@ class Store:
         noticed += [events.event(row, Event.CREATED, row.creation_time or now) for row in new]
         Event.objects.bulk_create(noticed)
         self.changed |= bool(new)
+        return [*new, *(row for row in matches.values() if row.changed_at == now)]
 
     def _update(self, row: DescribedResource, values: Object) -> list[Event]:
         before, last_written, revived = events.tracked(row), row.changed_at, row.gone_at is not None

@@ -35,7 +35,7 @@ def summaries(access: Access, accounts: list[Account]) -> list[AccountSummary]:
     """Sum up what this person may see of each of these accounts."""
     fresh = account_freshness(accounts)
     by_account = {
-        account.pk: AccountSummary(account, access.role_on(account), fresh[account.pk]) for account in accounts
+        account.pk: AccountSummary(account, access.best_role_in(account), fresh[account.pk]) for account in accounts
     }
     pools = Pool.objects.visible_to(access).living().filter(account__in=accounts)
     for account_id, counts, troubled, broken in pools.values_list("account", "node_counts", "troubled", "broken_nodes"):

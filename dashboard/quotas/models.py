@@ -32,6 +32,8 @@ class Quotas(models.Model):
 
     objects = RestrictedQuerySet.as_manager()
 
+    team_lookup = None
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["account", "source"], name="quotas_unique")]
 

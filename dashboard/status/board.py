@@ -7,9 +7,9 @@ from django.db.models import Count, Q, Sum
 
 from dashboard.access.roles import Access
 from dashboard.analytics.estimate import select_estimate_inputs
+from dashboard.base.selection import any_matching
 from dashboard.mirror.freshness import FreshnessState, freshness
 from dashboard.mirror.models import UNFINISHED_JOB, Poll
-from dashboard.mirror.selection import any_matching
 from dashboard.mirror.states import Status
 from dashboard.status.cards import JobCard, PoolCard, job_card, pool_card
 from dashboard.status.headline import Work
@@ -53,9 +53,10 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
     """Build the page from the database alone, asking for no fresher data.
 
     `access` is the reader's, or None behind a published link, which shows all that an admin chose to publish.
+    A team's page shows every reader what that team sees.
     `stopped` says that no worker is reading Azure, and `checked` that the account's incidents are up to date.
     """
-    account = page.account
+    account, access = page.account, Access.of_teams([page.team_id]) if page.team_id else access
     matches, pools = chosen_jobs(account, page), chosen_pools(account, page)
     if access:
         matches, pools = matches.visible_to(access), pools.visible_to(access)
@@ -90,11 +91,14 @@ def board_of(page: StatusPage, access: Access | None, *, stopped: bool, checked:
         troubled=totals["troubled"],
         missing=[choice for number, choice in enumerate(page.jobs) if not totals[f"choice_{number}"]],
     )
-    card = workload_card(page.workload, access, issues, trusted=trusted and not stale) if page.workload else None
+    workload = page.workload if page.workload and page.team_id in (None, page.workload.team_id) else None
+    card = workload_card(workload, access, issues, trusted=trusted and not stale) if workload else None
     if stale:
         headline = Status("This page is out of date", "bad")
     elif card:
         headline = Status(card.label, card.tone)
+    elif page.workload:
+        headline = Status("Not known: its workload is no longer this team's", "quiet")
     elif job_cards:
         headline = work.headline(page.needed_by, trusted=trusted)
     elif page.metadata and not pool_cards:

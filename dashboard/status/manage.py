@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.access.roles import Access
+from dashboard.access.teams import team_to_own
 from dashboard.access.tokens import digest
 from dashboard.audit.trail import record
 from dashboard.base.crypto import DecryptionError, decrypt, encrypt
@@ -25,11 +26,11 @@ from dashboard.status.serializers import LinkTermSerializer
 
 def may_change(access: Access, page: StatusPage) -> bool:
     """Tell whether this person may change the page. What strangers see, once it is published, is up to an admin."""
-    return access.has(Role.ADMIN if page.published else Role.OPERATOR, page.account)
+    return access.has(Role.ADMIN if page.published else Role.OPERATOR, page)
 
 
 def require_right_to_change(access: Access, page: StatusPage) -> None:
-    access.require(Role.OPERATOR, page.account)
+    access.require(Role.OPERATOR, page)
     if not may_change(access, page):
         raise PermissionDenied(f"This page is published, so changing it needs the admin role on {page.account.name}.")
 
@@ -39,20 +40,25 @@ def save_page(access: Access, values: Mapping[str, Any], page: StatusPage | None
     """Make or change a page, or raise ValidationError. `values` has the account's name, and the fields to set."""
     account = access.account(values["account"], Role.OPERATOR)
     event, verb = ("changed", "Changed") if page else ("added", "Made")
-    page = _locked(page) if page else StatusPage(account=account, created_by=access.name)
+    if page:
+        require_right_to_change(access, page := _locked(page))
+    else:
+        page = StatusPage(account=account, created_by=access.name)
+    page.team = team_to_own(access, account, values.get("team"), Role.OPERATOR)
     require_right_to_change(access, page)
+    reader = Access.of_teams([page.team.pk]) if page.team else access
     if page.account != account:
         raise ValidationError({"account": "A page cannot move to another account."})
     # A pool that the page already shows may stay, even once the mirror has forgotten it.
     known = set(page.pools)
-    for name in values.keys() - {"account", "workload"}:
+    for name in values.keys() - {"account", "team", "workload"}:
         setattr(page, name, values[name])
     wanted = values.get("workload") or ""
-    page.workload = account.workloads.visible_to(access).filter(key=wanted.lower()).first() if wanted else None
+    page.workload = account.workloads.visible_to(reader).filter(key=wanted.lower()).first() if wanted else None
     if wanted and not page.workload:
         raise ValidationError({"workload": f"{account.name} has no workload named {wanted}."})
     page.clean()
-    known.update(account.pools.visible_to(access).filter(key__in=page.pools).values_list("key", flat=True))
+    known.update(account.pools.visible_to(reader).filter(key__in=page.pools).values_list("key", flat=True))
     if missing := [name for name in page.pools if name not in known and "*" not in name]:
         raise ValidationError({"pools": f"{account.name} has no pool named {listed(missing, 'or')}."})
     page.save()
@@ -74,7 +80,7 @@ def publish(access: Access, page: StatusPage, given: Any) -> StatusPage:
 
     A link that still works is kept, with the new expiry. One that was revoked or has expired never works again.
     """
-    access.require(Role.ADMIN, page.account)
+    access.require(Role.ADMIN, page)
     days, page = LinkTermSerializer.parse(given)["days"], _locked(page)
     if not link_path(page):
         secret = secrets.token_urlsafe(24)
@@ -88,7 +94,7 @@ def publish(access: Access, page: StatusPage, given: Any) -> StatusPage:
 
 @transaction.atomic
 def revoke(access: Access, page: StatusPage) -> StatusPage:
-    access.require(Role.ADMIN, page.account)
+    access.require(Role.ADMIN, page)
     page = _locked(page)
     if page.link_digest:
         page.link_digest, page.encrypted_link, page.link_expires_at = None, "", None
@@ -125,4 +131,4 @@ def _shown(page: StatusPage) -> str:
 
 
 def _record(access: Access, page: StatusPage, event: str, summary: str) -> None:
-    record(access.name, f"status_page.{event}", summary, account=page.account)
+    record(access.name, f"status_page.{event}", summary, account=page.account, team_pk=page.team_id)

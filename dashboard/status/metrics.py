@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from django.conf import settings
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -61,7 +61,7 @@ def _gauge(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
 
 def _pool_groups(access: Access, names: dict[int, str]) -> dict[tuple[str, str], list[Pool]]:
     """Group pools by their labels. An auto pool has a new id for every job, so an account's share one label."""
-    pools = Pool.objects.visible_to(access).living().defer("properties", "encrypted_properties")
+    pools: QuerySet[Any] = Pool.objects.visible_to(access).living().defer("properties", "encrypted_properties")
     # The job that an auto pool is made for is the first on it.
     users = Job.objects.filter(account=OuterRef("account"), pool_key=OuterRef("key")).order_by("creation_time")
     made_it = users.annotate(auto=Q(properties__poolInfo__has_key="autoPoolSpecification")).values("auto")[:1]
@@ -103,7 +103,7 @@ def _jobs(access: Access, names: dict[int, str]) -> Metric:
 
 
 def _incidents(access: Access, names: dict[int, str]) -> Iterator[Metric]:
-    causes = Incident.objects.visible_to(access).filter(resolved_at=None, caused_by=None)
+    causes = Incident.objects.visible_to(access).filter(resolved_at=None, is_root=True)
     by_severity = Counter({(name, severity): 0 for name in names.values() for severity in Severity.values})
     by_rule: Counter[tuple[str, str]] = Counter()
     for account, severity, rule in causes.values_list("account", "severity", "rule"):

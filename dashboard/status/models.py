@@ -2,10 +2,11 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
+from dashboard.access.models import Team
 from dashboard.accounts.models import Account
 from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.selection import Selection
 from dashboard.base.urls import reverse_cached
-from dashboard.mirror.selection import Selection
 from dashboard.workloads.models import Workload
 
 MAX_TITLE_LENGTH = 100
@@ -16,6 +17,8 @@ class StatusPage(Selection):
 
     account = models.ForeignKey(Account, models.CASCADE, related_name="status_pages")
     title = models.TextField()
+    # If set, the page is this team's, and shows only what that sees, even behind its link.
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="+")
     workload = models.ForeignKey(Workload, models.RESTRICT, null=True, blank=True, related_name="status_pages")
     needed_by = models.DateTimeField(null=True)
     created_by = models.TextField()
@@ -26,6 +29,9 @@ class StatusPage(Selection):
     link_expires_at = models.DateTimeField(null=True)
 
     objects = RestrictedQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"“{self.title}”"
 
     def get_absolute_url(self) -> str:
         return reverse_cached("status-page-detail", pk=self.pk)

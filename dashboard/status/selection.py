@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
+from dashboard.base.selection import Selection, any_matching
 from dashboard.mirror.models import UNFINISHED_JOB, Job, Pool, ResourceQuerySet
-from dashboard.mirror.selection import Selection, any_matching
 from dashboard.status.models import StatusPage
 
 # A pattern such as `nightly-*` is about the present runs, not every one there has been.

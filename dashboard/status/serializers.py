@@ -13,13 +13,14 @@ class StatusPageExportSerializer(serializers.ModelSerializer[StatusPage]):
     jobs = serializers.ListField(child=serializers.CharField())
     pools = serializers.ListField(child=serializers.CharField())
     workload = serializers.CharField(source="workload.name", default=None, allow_null=True)
+    team = serializers.CharField(source="team.name", allow_null=True)
     state = serializers.ChoiceField(("private", "published", "expired"))
 
     class Meta:
         model = StatusPage
         fields: tuple[str, ...] = (
             *("id", "account", "title", "jobs", "pools", "workload", "needed_by"),
-            *("state", "link_expires_at", "created_by"),
+            *("state", "link_expires_at", "created_by", "team"),
         )
 
 

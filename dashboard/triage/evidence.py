@@ -9,6 +9,8 @@ from django.core.cache import cache
 from django.db.models import Sum
 from django.utils import timezone
 
+from dashboard.access.models import Role
+from dashboard.access.roles import Access
 from dashboard.accounts.budget import Share
 from dashboard.accounts.connect import connected
 from dashboard.accounts.models import Account
@@ -21,7 +23,7 @@ from dashboard.triage.causes.excerpt import excerpt, more_telling, states_cause
 from dashboard.triage.models import Evidence
 from dashboard.triage.uploaded_logs import uploaded_tail
 
-TASK, PREPARATION = "Task", "Preparation task"
+TASK = "Task"
 # A cause can come long before the end, and a long range takes no more calls than a short one.
 MAX_BYTES = 65_536
 # Each file takes two calls, so evidence uses at most a fifth of the account's budget.
@@ -79,7 +81,8 @@ class Collector:
         `tells` judges whether an output states a cause.
         """
         identity = {"subject": subject, "source": source, "failed_at": failed_at}
-        if stored := self.account.evidence.filter(**identity).first():
+        stored: Evidence | None = self.account.evidence.filter(**identity).first()
+        if stored:
             return stored
         if self.allowance <= 0 or time.monotonic() > self.deadline:
             raise ReadLimitReached(more=self.allowance > 0)
@@ -140,8 +143,8 @@ def sample_evidence(account: Account, source: str, subjects: Sequence[str], sinc
     return sorted(dict(found).values())[:5]
 
 
-def evidence_of(resource: Resource) -> list[Evidence]:
+def evidence_of(access: Access, resource: Resource) -> list[Evidence]:
     """List the evidence of a resource's attempts, latest first. An earlier resource with the same id has its own."""
-    rows = resource.account.evidence.filter(subject=resource.subject)
+    rows = resource.account.evidence.visible_to(access.with_role(Role.OPERATOR)).filter(subject=resource.subject)
     rows = rows.filter(failed_at__gte=resource.creation_time) if resource.creation_time else rows
     return list(rows.order_by("-failed_at")[:MAX_ATTEMPTS_SHOWN])

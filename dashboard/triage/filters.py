@@ -16,7 +16,7 @@ class IncidentFilterSet(BaseFilterSet):
     rule = AnyOf(help_text="One rule, or several separated by commas.")
     severity = AnyOf(help_text="`critical`, `warning` or `notice`; several can be separated by commas.")
     subject = filters.CharFilter(lookup_expr="iexact", help_text="A path such as `pools/p1`.")
-    root = ConditionFilter(Q(caused_by=None), help_text="`true` leaves out those that another incident explains.")
+    root = ConditionFilter(Q(is_root=True), help_text="`true` leaves out those that another incident explains.")
     caused_by = IntegerFilter(min_value=0, max_value=2**62)
     fold = filters.CharFilter(max_length=100, help_text="Those that share this `fold`, and so have one fault.")
     acknowledged = ConditionFilter(Q(acknowledged_at__isnull=False))

@@ -9,11 +9,11 @@ from dashboard.triage.models import FailureGroup, Incident
 
 
 def find_incident(access: Access, pk: int, role: Role = Role.VIEWER) -> Incident:
-    """Find an incident among those that this person may see. They need `role` on its account."""
+    """Find an incident among those that this person may see. They need `role` on it."""
     incident: Incident | None = Incident.objects.visible_to(access).select_related("account").filter(pk=pk).first()
     if incident is None:
         raise Http404(f"You have no incident {pk}. Resolved incidents are kept for a limited time.")
-    access.require(role, incident.account)
+    access.require(role, incident)
     return incident
 
 

@@ -1,3 +1,4 @@
+from functools import cached_property
 from urllib.parse import unquote
 
 import msgspec
@@ -5,9 +6,10 @@ from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from dashboard.access.models import Role
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.base.crypto import DecryptionError, decrypt, encrypt
-from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count
 from dashboard.batch import scrub
@@ -15,6 +17,7 @@ from dashboard.mirror.models import Job, Task
 from dashboard.mirror.states import Status
 from dashboard.triage.causes.signature import DETAILS, Signature
 from dashboard.triage.exit_codes import Cause, cause_of, wrote_output
+from dashboard.triage.querysets import EvidenceQuerySet, IncidentQuerySet
 from dashboard.triage.remedy import Remedy
 from dashboard.triage.wording import agree
 
@@ -69,7 +72,9 @@ class Incident(models.Model):
     # Resolved, its last job has ended, and it reopens if the next one has the same fault.
     held_until = models.DateTimeField(null=True)
 
-    objects = RestrictedQuerySet.as_manager()
+    objects = IncidentQuerySet.as_manager()
+
+    masked_fields = ("summary", "advice", "affected", "facts", "offers")
 
     class Meta:
         constraints = [
@@ -140,14 +145,25 @@ class Incident(models.Model):
         offered = msgspec.convert(self.offers, list[Remedy])
         return [remedy for remedy in offered if remedy.afterwards or not self.resolved_at]
 
-    @property
-    def timeline(self) -> "QuerySet[IncidentEntry]":
-        return self.entries.order_by("at", "pk")
+    @cached_property
+    def team_id(self) -> int | None:
+        pk: int | None = Incident.objects.filter(pk=self.pk).with_teams().values_list("owner_pk", flat=True).first()
+        return pk
 
-    @property
-    def error_output(self) -> "QuerySet[Evidence]":
-        """The rows that `evidence` names. They are for operators only."""
-        return self.account.evidence.filter(pk__in=self.evidence).order_by("pk")
+    def timeline_for(self, access: Access, most: int | None = None) -> list["IncidentEntry"]:
+        """List its latest entries, oldest first, as this person may read them."""
+        entries = list(self.entries.order_by("-at", "-pk")[:most])[::-1]
+        for entry, text in zip(entries, access.mask(self.account_id, [each.text for each in entries]), strict=True):
+            entry.text = text
+        return entries
+
+    def error_output_for(self, access: Access) -> "QuerySet[Evidence]":
+        """Select the rows that `evidence` names, of those on which this person is an operator."""
+        return (
+            self.account.evidence.visible_to(access.with_role(Role.OPERATOR))
+            .filter(pk__in=self.evidence)
+            .order_by("pk")
+        )
 
 
 class IncidentEntry(models.Model):
@@ -236,7 +252,7 @@ class Evidence(models.Model):
     # Why there is no text.
     missed = models.TextField(default="")
 
-    objects = RestrictedQuerySet.as_manager()
+    objects = EvidenceQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -1,6 +1,7 @@
 """What people do about incidents. None of it touches Azure, so it works in read-only mode too."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -41,13 +42,13 @@ def silence(access: Access, incident: Incident, length: timedelta, reason: str =
 
 @transaction.atomic
 def add_note(access: Access, incident: Incident, text: str) -> None:
-    access.require(Role.OPERATOR, incident.account)
+    access.require(Role.OPERATOR, incident)
     _log(access, incident, IncidentEntry.Kind.NOTE, "Added a note.", text=text)
 
 
 @transaction.atomic
 def keep_warm(access: Access, pool: Pool, wanted: bool) -> None:
-    access.require(Role.OPERATOR, pool.account)
+    access.require(Role.OPERATOR, pool)
     marks = pool.account.kept_warm
     if wanted:
         changed = marks.get_or_create(pool_key=pool.key, defaults={"by": access.name})[1]
@@ -55,11 +56,11 @@ def keep_warm(access: Access, pool: Pool, wanted: bool) -> None:
         changed = bool(marks.filter(pool_key=pool.key).delete()[0])
     if changed:
         summary = f"Marked the pool as {'kept warm' if wanted else 'no longer kept warm'}."
-        record(access.name, "pool.kept_warm", summary, account=pool.account, subject=pool.subject)
+        record(access.name, "pool.kept_warm", summary, account=pool.account, team_pk=pool.team_id, subject=pool.subject)
 
 
 def _require_open(access: Access, incident: Incident) -> QuerySet[Incident]:
-    access.require(Role.OPERATOR, incident.account)
+    access.require(Role.OPERATOR, incident)
     if incident.resolved_at:
         raise Blocked("This incident has already resolved.")
     return Incident.objects.filter(pk=incident.pk)
@@ -69,4 +70,5 @@ def _log(access: Access, incident: Incident, kind: str, summary: str, reason: st
     """Write to the incident's timeline, where `text` replaces the summary, and to the audit trail."""
     incident.entries.create(kind=kind, actor=access.name, text=clean_text(text or f"{summary} {reason}".strip()))
     summary = f"Incident {incident.pk} ({incident.rule}): {summary}"
-    record(access.name, f"incident.{kind}", summary, account=incident.account, subject=incident.subject, reason=reason)
+    where: dict[str, Any] = {"account": incident.account, "team_pk": incident.team_id, "subject": incident.subject}
+    record(access.name, f"incident.{kind}", summary, reason=reason, **where)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count, Max, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
@@ -110,7 +110,7 @@ def failed_at(node: Node) -> datetime:
 
 def _first(pools: list[Pool], condition: Q, most: int = MAX_NODES_EXAMINED) -> NodesByPool:
     by_pk = {pool.pk: pool for pool in pools}
-    nodes = Node.objects.living().filter(condition, pool__in=by_pk).defer("encrypted_properties")
+    nodes: QuerySet[Any] = Node.objects.living().filter(condition, pool__in=by_pk).defer("encrypted_properties")
     nodes = nodes.alias(position=Window(RowNumber(), partition_by="pool", order_by="key"))
     found: NodesByPool = {}
     for node in nodes.filter(position__lte=most).order_by("key") if pools else ():

@@ -18,8 +18,9 @@ from dashboard.batch import BatchError
 from dashboard.mirror.models import MANY_RESTARTS, OPEN_JOB, Job, Task
 from dashboard.mirror.parse import Object
 from dashboard.mirror.redact import redacted
-from dashboard.triage.evidence import PREPARATION, TIME_LIMIT_SECONDS, Collector, ReadLimitReached
+from dashboard.triage.evidence import TIME_LIMIT_SECONDS, Collector, ReadLimitReached
 from dashboard.triage.models import SideTasks
+from dashboard.triage.querysets import PREPARATION
 
 JOBS_PER_RUN = 20
 SAMPLED = 2

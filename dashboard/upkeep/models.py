@@ -24,6 +24,8 @@ class PeriodicRun(Leased):
 
     objects = PeriodicRunQuerySet.as_manager()
 
+    team_lookup = None
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["account", "name"], name="run_unique"),

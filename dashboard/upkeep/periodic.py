@@ -19,6 +19,7 @@ from dashboard.history.rollup import roll_up
 from dashboard.history.sampling import take_sample
 from dashboard.mirror.settling import settle_jobs
 from dashboard.quotas.read import read_quotas
+from dashboard.teams.owners import update_owners
 from dashboard.triage.collect import collect
 from dashboard.triage.context import ended_badly
 from dashboard.triage.failures.track import UNTRACKED
@@ -62,6 +63,7 @@ _TASKS = (
     PeriodicTask("follow reruns", 5, lazy_function("dashboard.actions.reruns.follow_reruns")),
     PeriodicTask("erase drafts", 600, lazy_function("dashboard.actions.drafts.erase_old_drafts"), per_account=False),
     PeriodicTask("bulk actions", 2, lazy_function("dashboard.bulk.run.advance")),
+    PeriodicTask("assign owners", 60, update_owners, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("quotas", 600, read_quotas, queue=Queue.DEEP, after_sync=True),
     # One sample is kept for each minute. Trying more often means that few minutes are missed.
     PeriodicTask("history samples", 20, take_sample, after_sync=True),

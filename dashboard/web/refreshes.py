@@ -28,7 +28,7 @@ class _Refresh:
 
 
 def shared(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Share the refreshes of a view whose page depends on its reader only through their roles and time zone.
+    """Share the refreshes of a view whose page depends on its reader only through their roles, team filter and zone.
 
     A refresh that holds a form is not shared, since its CSRF token is its reader's own.
     """
@@ -38,7 +38,7 @@ def shared(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseB
         if request.method != "GET" or not is_refresh(request):
             return view(request, **route)
         access = access_of(request)
-        roles = (access.manages_dashboard, *((account.pk, access.role_on(account)) for account in access.accounts))
+        roles = (frozenset(access.roles.items()), access.team_filter and access.team_filter.key)
         refresh = _refresh_of(request.get_full_path(), roles, timezone.get_current_timezone_name())
         age = time.monotonic() - refresh.made_at
         if age > SHARED_SECONDS and refresh.making.acquire(blocking=age > STAND_IN_SECONDS):

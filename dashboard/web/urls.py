@@ -10,6 +10,7 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.live.certificates import CERTIFICATE_ROUTE
 from dashboard.mirror.models import Job, Node, Pool, Schedule, Task
 from dashboard.web.components.queries import accepts
+from dashboard.web.components.team_filter import by_team
 from dashboard.web.refreshes import shared
 from dashboard.web.views import (
     analytics,
@@ -119,24 +120,24 @@ _schedule = [
     *_generated(Schedule),
 ]
 _account: list[URLPattern | URLResolver] = [
-    path("", shared(overview.account_overview), name="account-detail"),
-    path("pools/", shared(pages.resource_list), {"kind": Pool}, name="account-pools"),
+    path("", by_team(shared(overview.account_overview)), name="account-detail"),
+    path("pools/", by_team(shared(pages.resource_list)), {"kind": Pool}, name="account-pools"),
     path("pools/<str:pool>/", include(_pool)),
-    path("nodes/", shared(pages.resource_list), {"kind": Node}, name="account-nodes"),
-    path("jobs/", shared(pages.resource_list), {"kind": Job}, name="account-jobs"),
+    path("nodes/", by_team(shared(pages.resource_list)), {"kind": Node}, name="account-nodes"),
+    path("jobs/", by_team(shared(pages.resource_list)), {"kind": Job}, name="account-jobs"),
     path("jobs/<str:job>/", include(_job)),
-    path("jobschedules/", shared(pages.resource_list), {"kind": Schedule}, name="account-jobschedules"),
+    path("jobschedules/", by_team(shared(pages.resource_list)), {"kind": Schedule}, name="account-jobschedules"),
     path("jobschedules/<str:schedule>/", include(_schedule)),
-    path("timeline/", accepts(timeline.account_timeline, *_RANGE), name="account-timeline"),
-    path("quotas/", accepts(quotas.quotas), name="account-quotas"),
+    path("timeline/", by_team(accepts(timeline.account_timeline, *_RANGE)), name="account-timeline"),
+    path("quotas/", by_team(accepts(quotas.quotas)), name="account-quotas"),
     path("quotas/edit/", quotas.edit, name="account-quotas-edit"),
     path("applications/<str:name>/", live_account.application_detail, name="account-application"),
     path(f"{CERTIFICATE_ROUTE}/", live_account.certificate_detail, name="account-certificate"),
-    path("bulk/<str:action_name>/", bulk_dialog.from_list, name="account-bulk"),
+    path("bulk/<str:action_name>/", by_team(bulk_dialog.from_list), name="account-bulk"),
     *_generated(Account),
 ]
 _incidents = [
-    path("", incidents.incident_list, name="incident-list"),
+    path("", by_team(incidents.incident_list), name="incident-list"),
     path("<int:incident>/", incidents.incident_detail, name="incident-detail"),
     path("<int:incident>/acknowledge/", incidents.acknowledge, name="incident-acknowledge"),
     path("<int:incident>/silence/", incidents.silence, name="incident-silence"),
@@ -144,28 +145,28 @@ _incidents = [
     path("<int:incident>/remedies/<str:action_name>/", incidents.remedy, name="incident-remedy"),
 ]
 _operations = [
-    path("", operations.operation_list, name="operation-list"),
+    path("", by_team(operations.operation_list), name="operation-list"),
     path("<uuid:operation>/", operations.operation_detail, name="operation-detail"),
     path("<uuid:operation>/progress/", operations.progress, name="operation-progress"),
     path("<uuid:operation>/results/", operations.task_results, name="operation-results"),
     path("<uuid:operation>/cancel/", operations.cancel_operation, name="operation-cancel"),
 ]
 _bulk = [
-    path("", progress.bulk_list, name="bulk-list"),
+    path("", by_team(progress.bulk_list), name="bulk-list"),
     path("<uuid:bulk>/", progress.bulk_detail, name="bulk-detail"),
     path("<uuid:bulk>/cancel/", progress.cancel, name="bulk-cancel"),
 ]
 _usage = [
-    path("", accepts(usage.by_pool, *_SCOPE, "search"), name="usage-pools"),
-    path("jobs/", accepts(usage.by_job, *_SCOPE, "search"), name="usage-jobs"),
-    path("periods/", accepts(usage.by_period, *_SCOPE, "split"), name="usage-periods"),
+    path("", by_team(accepts(usage.by_pool, *_SCOPE, "search")), name="usage-pools"),
+    path("jobs/", by_team(accepts(usage.by_job, *_SCOPE, "search")), name="usage-jobs"),
+    path("periods/", by_team(accepts(usage.by_period, *_SCOPE, "split")), name="usage-periods"),
     path("prices/", accepts(prices.price_table, "search", "history"), name="price-list"),
     path("prices/edit/", prices.edit_price, name="price-edit"),
     path("prices/upload/", prices.upload_prices, name="price-upload"),
     path("prices/retail/", prices.fill_from_azure, name="price-retail"),
 ]
 _workloads = [
-    path("", shared(workloads.workload_list), name="workload-list"),
+    path("", by_team(shared(workloads.workload_list)), name="workload-list"),
     path("add/", workload_changes.add, name="workload-add"),
     path("<str:workload>/", shared(accepts(workloads.workload_detail)), name="workload-detail"),
     path("<str:workload>/runs/", workloads.run_list, name="workload-runs"),
@@ -175,7 +176,7 @@ _workloads = [
     path("<str:workload>/delete/", workload_changes.delete, name="workload-delete"),
 ]
 _status_pages = [
-    path("", status_pages.page_list, name="status-page-list"),
+    path("", by_team(status_pages.page_list), name="status-page-list"),
     path("add/", status_pages.edit, name="status-page-add"),
     path("matches/", status_pages.matches, name="status-page-matches"),
     path("<int:pk>/", status_pages.detail, name="status-page-detail"),
@@ -219,20 +220,20 @@ _settings = [
 ]
 
 urlpatterns = [
-    path("", shared(overview.home), name="home"),
+    path("", by_team(shared(overview.home)), name="home"),
     path("accounts/<str:account>/", include(_account)),
     path("workloads/", include(_workloads)),
-    path("pools/", shared(pages.list_across_accounts), {"kind": Pool}, name="pool-list"),
-    path("jobs/", shared(pages.list_across_accounts), {"kind": Job}, name="job-list"),
+    path("pools/", by_team(shared(pages.list_across_accounts)), {"kind": Pool}, name="pool-list"),
+    path("jobs/", by_team(shared(pages.list_across_accounts)), {"kind": Job}, name="job-list"),
     path("incidents/", include(_incidents)),
     path("operations/", include(_operations)),
     path("bulk/", include(_bulk)),
-    path("audit/", audit.audit_trail, name="audit-trail"),
+    path("audit/", by_team(audit.audit_trail), name="audit-trail"),
     path("usage/", include(_usage)),
     path("status-pages/", include(_status_pages)),
     path("status/<str:token>/", public_status.shared_page, name="public-status"),
     path("jump/", accepts(search.jump, "q"), name="search"),
-    path("failures/", search_failures, name="failure-search"),
+    path("failures/", by_team(search_failures), name="failure-search"),
     path("settings/", include(_settings)),
     # Allauth reverses these four by its own names.
     path("login/", sign_in.login, name="account_login"),

@@ -29,7 +29,7 @@ MAX_JOBS, _MAX_SCHEDULE_JOBS, _MAX_SEARCHED = 5000, 500, 20_000
 # So many of a new workload's latest jobs are read, even if they are too old to be read otherwise.
 _OLD_JOBS_READ = 10
 _REST = timedelta(seconds=25)
-_COLUMNS = ("account", "key", "pool_key", "changed_at", "creation_time", "end_time", *SIGNED)
+_COLUMNS = ("account", "team", "key", "pool_key", "changed_at", "creation_time", "end_time", *SIGNED)
 _POLL_COLUMNS = [f"poll__{name}" for name in ("job", "kind", "swept_at", *JUDGED_FIELDS)]
 
 

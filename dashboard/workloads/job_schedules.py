@@ -26,7 +26,7 @@ def adopt_schedules(account: Account, workloads: list[Workload]) -> tuple[list[W
         for key in new:
             name = free_name(schedules[key].name, account)
             chosen = {"jobs": [f"{key}:*"], "job_schedule": key, "failures_allowed": 100 * MANY_FAILURES}
-            account.workloads.create(name=name, key=name.lower(), **chosen)
+            account.workloads.create(name=name, key=name.lower(), team_id=schedules[key].team_id, **chosen)
     return list(account.workloads.all()), schedules
 
 

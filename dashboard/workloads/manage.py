@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.access.roles import Access
+from dashboard.access.teams import team_to_own
 from dashboard.actions.submit import Blocked
 from dashboard.audit.trail import record
 from dashboard.base.sql import serialized
@@ -23,6 +24,7 @@ from dashboard.base.words import listed, span
 from dashboard.workloads.follow import fill
 from dashboard.workloads.job_schedules import RESERVED_NAMES, free_name
 from dashboard.workloads.models import Run, RunState, Workload
+from dashboard.workloads.owners import assign_workloads
 from dashboard.workloads.timetable import clean_cron, clean_zone
 
 MAX_NAME_LENGTH = 100
@@ -36,7 +38,7 @@ _BEING_SET_UP = timedelta(days=1)
 def find_workload(access: Access, name: str, role: Role = Role.VIEWER) -> Workload:
     workloads = Workload.objects.visible_to(access).select_related("account")
     if workload := _NAME.fullmatch(name) and workloads.filter(key=name.lower()).first():
-        access.require(role, workload.account)
+        access.require(role, workload)
         return workload
     raise Http404(f"You have no workload named {name}.")
 
@@ -55,8 +57,13 @@ def save_workload(access: Access, values: Mapping[str, Any], workload: Workload 
     with serialized("workloads"):
         before = _locked(workload) if workload else None
         workload = _locked(workload) if workload else Workload(account=account)
-        for name in values.keys() - {"account"}:
+        if before:
+            access.require(Role.OPERATOR, before)
+        for name in values.keys() - {"account", "team"}:
             setattr(workload, name, values[name])
+        # That of a job schedule goes with the schedule.
+        if not workload.job_schedule:
+            workload.team = workload.limited_to = team_to_own(access, account, values.get("team"), Role.OPERATOR)
         _check(workload, before)
         if workload.account != account:
             raise ValidationError({"account": "A workload cannot move to another account."})
@@ -66,15 +73,22 @@ def save_workload(access: Access, values: Mapping[str, Any], workload: Workload 
             _claim_name(workload)
         workload.saved_by, workload.filled, workload.revision = access.name, False, workload.revision + 1
         workload.save()
+        _assign(workload)
         event, verb = ("changed", "Changed") if before else ("added", "Made")
         _record(access, workload, event, f"{verb} the workload {workload.name}: {_terms(workload)}.")
     fill(workload)
+    _assign(workload)
     return workload
+
+
+def _assign(workload: Workload) -> None:
+    assign_workloads(Workload.objects.filter(pk=workload.pk))
+    workload.refresh_from_db(fields=["team"])
 
 
 def forget_usual(access: Access, workload: Workload) -> None:
     """Have the workload learn what is usual from its latest run on, as when a step has been dropped."""
-    access.require(Role.OPERATOR, workload.account)
+    access.require(Role.OPERATOR, workload)
     with transaction.atomic():
         latest = workload.runs.exclude(started_at=None).order_by("-at").first()
         changes = {"usual_since": latest.at if latest else timezone.now(), "revision": F("revision") + 1}
@@ -88,7 +102,7 @@ def forget_usual(access: Access, workload: Workload) -> None:
 
 def delete_workload(access: Access, workload: Workload) -> None:
     """Delete it with its runs, or raise Blocked."""
-    access.require(Role.OPERATOR, workload.account)
+    access.require(Role.OPERATOR, workload)
     with transaction.atomic():
         if reason := why_kept(_locked(workload)):
             raise Blocked(reason)
@@ -99,8 +113,9 @@ def delete_workload(access: Access, workload: Workload) -> None:
 def why_kept(workload: Workload) -> str | None:
     if workload.job_schedule and workload.account.schedules.living().filter(key=workload.job_schedule).exists():
         return "It stands for a Batch job schedule, and is kept for as long as that is."
-    if titles := [f"“{page.title}”" for page in workload.status_pages.all()]:
-        return f"A status page shows it: {listed(titles)}. Change or delete that first."
+    if pages := list(workload.status_pages.all()):
+        titles = [f"“{page.title}”" for page in pages if page.team_id == workload.team_id]
+        return f"A status page shows it{': ' * bool(titles)}{listed(titles)}. Change or delete that first."
     return None
 
 
@@ -171,6 +186,8 @@ def _drop_outdated_runs(workload: Workload, before: Workload) -> None:
     reselected, retimed = (
         any(getattr(workload, name) != getattr(before, name) for name in names) for names in (_SELECTION, _TIMETABLE)
     )
+    # Limiting it to the team that has all its jobs changes no run.
+    reselected |= workload.limited_to_id not in (before.limited_to_id, before.team_id or 0)
     is_new = now - workload.created_at < _BEING_SET_UP
     if reselected or (retimed and (is_new or not before.schedule)):
         since = None if is_new else now - timedelta(days=settings.KEEP_TASKS_DAYS)
@@ -185,8 +202,9 @@ def _terms(workload: Workload) -> str:
     due = f"due at {workload.schedule} in {workload.time_zone}" if workload.schedule else ""
     limits = {"start": workload.start_within, "finish": workload.finish_within}
     within = [f"to {verb} within {span(limit)}" for verb, limit in limits.items() if limit]
-    return ", ".join(filter(None, (workload.describe(operator=False), due, *within)))
+    only = f"of the team {workload.limited_to}" if workload.limited_to else ""
+    return ", ".join(filter(None, (workload.describe(operator=False), only, due, *within)))
 
 
 def _record(access: Access, workload: Workload, event: str, summary: str) -> None:
-    record(access.name, f"workload.{event}", summary, account=workload.account)
+    record(access.name, f"workload.{event}", summary, account=workload.account, team_pk=workload.team_id)

@@ -1,5 +1,6 @@
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from django.db import models
@@ -7,13 +8,14 @@ from django.db.models import Prefetch, Q
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from dashboard.access.models import Team
 from dashboard.accounts.models import Account
 from dashboard.analytics.forecast import Unknown
 from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.selection import Selection
 from dashboard.base.times import latest_of
 from dashboard.base.urls import Query, reverse_cached
 from dashboard.mirror.models import Job
-from dashboard.mirror.selection import Selection
 from dashboard.workloads.timetable import Timetable
 
 
@@ -21,7 +23,7 @@ class WorkloadQuerySet(RestrictedQuerySet["Workload"]):
     def for_list(self) -> Self:
         """Load with each workload its account and its current runs."""
         current = Prefetch("runs", Run.objects.filter(current=True).order_by("at"), to_attr="current_runs")
-        return self.select_related("account").prefetch_related(current)
+        return self.select_related("account", "limited_to").prefetch_related(current)
 
 
 class Workload(Selection):
@@ -30,6 +32,10 @@ class Workload(Selection):
     account = models.ForeignKey(Account, models.CASCADE, related_name="workloads")
     name = models.TextField()
     key = models.TextField(unique=True)
+    # If set, it selects only this team's jobs.
+    limited_to = models.ForeignKey(Team, models.PROTECT, null=True, related_name="+")
+    # That team, or else the one that owns all its jobs: see `owners.py`.
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")
     # A cron expression, or empty.
     schedule = models.TextField(default="")
     time_zone = models.TextField(default="UTC")
@@ -53,6 +59,16 @@ class Workload(Selection):
     revision = models.BigIntegerField(default=0)
 
     objects = WorkloadQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def coverage(self) -> Callable[[Any, Any], object]:
+        covers, only = super().coverage(), self.limited_to_id
+        return (lambda job, pool: job.team_id == only and covers(job, pool)) if only else covers
+
+    def covered_by_id(self) -> Q:
+        return super().covered_by_id() & (Q(team=self.limited_to_id) if self.limited_to_id else Q())
 
     def get_absolute_url(self) -> str:
         return self.get_page_url("detail")
@@ -169,7 +185,7 @@ class Run(Progress):
 
     objects = RestrictedQuerySet.as_manager()
 
-    account_lookup = "workload__account"
+    account_lookup, team_lookup = "workload__account", "workload__team"
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workload", "due_at"], name="run_due_once")]
@@ -245,7 +261,7 @@ class Step(Progress):
 
     objects = RestrictedQuerySet.as_manager()
 
-    account_lookup = "run__workload__account"
+    account_lookup, team_lookup = "run__workload__account", "job__team"
 
 
 class WorkFolder(models.Model):

@@ -63,6 +63,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
 class WorkloadExportSerializer(serializers.ModelSerializer[Workload]):
     account = serializers.CharField(source="account.name")
+    team = serializers.CharField(source="limited_to.name", allow_null=True, help_text="The team that it is limited to.")
     jobs = serializers.ListField(child=serializers.CharField())
     pools = serializers.ListField(child=serializers.CharField())
     start_within = IsoDuration(allow_null=True)
@@ -72,5 +73,5 @@ class WorkloadExportSerializer(serializers.ModelSerializer[Workload]):
         model = Workload
         fields: tuple[str, ...] = (
             *("name", "account", "jobs", "pools", "schedule", "time_zone", "start_within", "finish_within"),
-            *("failures_allowed", "announce", "job_schedule", "next_due_at"),
+            *("failures_allowed", "announce", "job_schedule", "next_due_at", "team"),
         )

@@ -116,7 +116,7 @@ def test_changing_a_groups_role_holds_at_once(sign_on, pages_as, prod):
     assert role_of("oncall", prod) == Role.OPERATOR
     assert "through ops" in admin.get("/settings/people/").text
     assert admin.get("/api/v1/settings/groups/").json()["results"] == [
-        {"group": "ops", "role": "operator", "account": None}
+        {"group": "ops", "role": "operator", "account": None, "team": None}
     ]
     admin.post(f"/settings/groups/{GroupRole.objects.get().pk}/remove/")
     assert role_of("oncall", prod) is None

@@ -11,24 +11,27 @@ from dashboard.mirror.models import Job, Pool, Resource
 
 
 class ResourceSerializer(serializers.ModelSerializer[Any]):
-    """A resource's `FIELDS`, then Azure's other fields. Its context has `synced_at` and `operator`."""
+    """A resource's `FIELDS`, then Azure's other fields. Its context has `synced_at` and `access`."""
 
     synced_at = serializers.DateTimeField()
 
     def to_representation(self, instance: Resource) -> dict[str, Any]:
         # Straight from the declaration: going through each field would be seven times slower.
-        return item(instance, self.context["synced_at"], operator=self.context["operator"])
+        access = self.context["access"]
+        return item(instance, self.synced_at_of(instance), operator=access.has(Role.OPERATOR, instance))
+
+    def synced_at_of(self, instance: Any) -> Any:
+        return self.context["synced_at"]
 
 
 class AcrossAccountsSerializer(ResourceSerializer):
     """A pool or job with its account, length and cost. Its context has `access`, and `synced_at` by account."""
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        account, context = instance.account, self.context
-        own = item(
-            instance, context["synced_at"].get(account.pk), operator=context["access"].has(Role.OPERATOR, account)
-        )
-        return own | {"account": account.name} | length_and_cost(instance)
+        return super().to_representation(instance) | {"account": instance.account.name} | length_and_cost(instance)
+
+    def synced_at_of(self, instance: Any) -> Any:
+        return self.context["synced_at"].get(instance.account_id)
 
 
 def _serializer(

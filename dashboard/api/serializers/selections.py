@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from dashboard.access.models import Role
 from dashboard.actions.parameters import Parameters
-from dashboard.mirror.selection import MAX_PATTERNS
+from dashboard.base.selection import MAX_PATTERNS
 
 
 class _Patterns(serializers.ListField):
@@ -23,6 +23,10 @@ class SelectionParameters(Parameters):
     metadata = serializers.DictField(child=serializers.CharField(), default=dict, help_text="By name, a pattern.")
 
 
+def team_parameter() -> serializers.CharField:
+    return serializers.CharField(default=None, allow_null=True, help_text="Select only what this team owns.")
+
+
 class SelectedMetadata(serializers.DictField):
     """A selection's metadata, which only operators may read."""
 
@@ -32,4 +36,4 @@ class SelectedMetadata(serializers.DictField):
         super().__init__(read_only=True, allow_null=True, help_text="Null unless you are an operator.")
 
     def get_attribute(self, instance: Any) -> Any:
-        return instance.metadata if self.context["view"].access.has(Role.OPERATOR, instance.account) else None
+        return instance.metadata if self.context["view"].access.has(Role.OPERATOR, instance) else None

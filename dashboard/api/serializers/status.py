@@ -1,7 +1,7 @@
 from rest_framework import serializers
 
 from dashboard.access.models import Role
-from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters
+from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters, team_parameter
 from dashboard.status.manage import link_url
 from dashboard.status.models import MAX_TITLE_LENGTH, StatusPage
 from dashboard.status.serializers import StatusPageExportSerializer
@@ -16,13 +16,14 @@ class StatusPageSerializer(StatusPageExportSerializer):
 
     def get_link(self, page: StatusPage) -> str | None:
         view = self.context["view"]
-        return link_url(view.request, page) if view.access.has(Role.ADMIN, page.account) else None
+        return link_url(view.request, page) if view.access.has(Role.ADMIN, page) else None
 
 
 class StatusPageChoicesSerializer(SelectionParameters):
     """What a page shows."""
 
     account = serializers.CharField()
+    team = team_parameter()
     title = serializers.CharField(max_length=MAX_TITLE_LENGTH)
     workload = serializers.CharField(default=None, allow_null=True, help_text="A name, in place of jobs.")
     needed_by = serializers.DateTimeField(default=None, allow_null=True)

@@ -47,16 +47,19 @@ class EvidenceSerializer(serializers.ModelSerializer[Evidence]):
 
 
 class IncidentDetailSerializer(IncidentSerializer):
-    timeline = TimelineEntrySerializer(many=True)
+    timeline = serializers.SerializerMethodField()
     evidence = serializers.SerializerMethodField(help_text="Empty for viewers.")
 
     class Meta(IncidentSerializer.Meta):
         fields = (*IncidentSerializer.Meta.fields, "timeline", "evidence")
 
+    @extend_schema_field(TimelineEntrySerializer(many=True))
+    def get_timeline(self, incident: Incident) -> Any:
+        return TimelineEntrySerializer(incident.timeline_for(self.context["view"].access), many=True).data
+
     @extend_schema_field(EvidenceSerializer(many=True))
     def get_evidence(self, incident: Incident) -> Any:
-        is_operator = self.context["view"].access.has(Role.OPERATOR, incident.account)
-        return EvidenceSerializer(incident.error_output, many=True).data if is_operator else []
+        return EvidenceSerializer(incident.error_output_for(self.context["view"].access), many=True).data
 
 
 class KeptWarmSerializer(Parameters):
@@ -92,7 +95,7 @@ class FailureGroupSerializer(serializers.ModelSerializer[FailureGroup]):
         )
 
     def get_error_line(self, group: FailureGroup) -> str | None:
-        is_operator = self.context["view"].access.has(Role.OPERATOR, group.job.account)
+        is_operator = self.context["view"].access.has(Role.OPERATOR, group.job)
         return group.line if is_operator or group.line_is_public else None
 
 

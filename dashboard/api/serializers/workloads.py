@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from dashboard.access.models import Role
 from dashboard.actions.parameters import Duration, Flag
-from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters
+from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters, team_parameter
 from dashboard.api.serializers.structs import schema_of
 from dashboard.base.times import parse_duration
 from dashboard.triage.run_failures import RunFailure, failures_of
@@ -36,6 +36,7 @@ class WorkloadChoicesSerializer(SelectionParameters):
 
     name = serializers.CharField(max_length=MAX_NAME_LENGTH)
     account = serializers.CharField()
+    team = team_parameter()
     schedule = serializers.CharField(default="", allow_blank=True, max_length=200, help_text="Such as `0 2 * * 1-5`.")
     time_zone = serializers.CharField(default="UTC", max_length=100)
     start_within = _Limit(default=None, allow_null=True)
@@ -62,7 +63,7 @@ class RunFailureSerializer(serializers.Serializer[RunFailure]):
     steps = serializers.ListField(child=serializers.CharField())
 
     def get_line(self, failure: RunFailure) -> str:
-        return failure.line_for(operator=self.context["view"].access.has(Role.OPERATOR, failure.group.job.account))
+        return failure.line_for(operator=self.context["view"].access.has(Role.OPERATOR, failure.group.job))
 
 
 class RunDetailSerializer(RunSerializer):

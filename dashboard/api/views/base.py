@@ -15,11 +15,12 @@ from rest_framework.response import Response
 from dashboard.access.models import Role
 from dashboard.access.roles import Access, access_of
 from dashboard.access.submissions import once
+from dashboard.access.teams import filtered
 from dashboard.accounts.models import Account
 from dashboard.actions.submit import Blocked
 from dashboard.api.permissions import HasRequiredRole
 from dashboard.api.wire import JsonRenderer
-from dashboard.base.filters import PAGING_PARAMETERS, BaseFilterSet
+from dashboard.base.filters import COMMON_PARAMETERS, BaseFilterSet
 from dashboard.base.queries import check_query
 
 KEEP_ANSWERS = timedelta(days=1)
@@ -39,6 +40,8 @@ class ApiView(generics.GenericAPIView[Any]):
     query_parameters: Sequence[OpenApiParameter] = ()
     # False where what a write makes keeps the key in its own row.
     idempotent = True
+    # True where `required_role` is checked on each thing that it acts on, so that a role on a team will do.
+    acts_on_many = False
 
     @classmethod
     def as_described_view(cls, schemas: dict[str, Any], **attributes: Any) -> Callable[..., Any]:
@@ -67,6 +70,10 @@ class ApiView(generics.GenericAPIView[Any]):
         """Tell whether this request reads a list through `filterset_class`."""
         return bool(self.filterset_class and self.request.method in SAFE_METHODS and not getattr(self, "detail", False))
 
+    def is_by_team(self) -> bool:
+        """Tell whether the schema lists `team`. Every read takes it, but it is of use only for lists and reports."""
+        return self.is_filtered() and HasRequiredRole in self.permission_classes
+
     def is_paged(self) -> bool:
         return self.paged or self.filterset_class is not None
 
@@ -78,6 +85,8 @@ class ApiView(generics.GenericAPIView[Any]):
         method = str(request.method).lower()
         if handler := getattr(self, method, None):
             self._check_query()
+            if "team" in request.query_params:
+                request.access = filtered(self.access, request.query_params["team"])  # type: ignore[attr-defined]
             if self.is_idempotent() and (key := request.headers.get("Idempotency-Key")):
                 setattr(self, method, partial(_answer_once, handler, key))
 
@@ -90,7 +99,7 @@ class ApiView(generics.GenericAPIView[Any]):
         return super().perform_content_negotiation(request, force=True)
 
     def _check_query(self) -> None:
-        unlisted = PAGING_PARAMETERS if self.request.method in SAFE_METHODS else ("reason",)
+        unlisted = COMMON_PARAMETERS if self.request.method in SAFE_METHODS else ("reason",)
         known = [*self.filterset_class.base_filters] if self.filterset_class and self.is_filtered() else []
         known += [each.name for each in self.get_query_parameters() if each.name not in unlisted]
         check_query(self.request.query_params, known, unlisted=unlisted, may_be_empty=_MAY_BE_EMPTY)

@@ -27,7 +27,7 @@ from dashboard.bulk.select import Selection, bulk_action, describe_filters, matc
 
 
 class BulkPreviewView(ApiView):
-    required_role = Role.OPERATOR
+    required_role, acts_on_many = Role.OPERATOR, True
     serializer_class = BulkPreviewSerializer
     idempotent = False
 
@@ -35,13 +35,13 @@ class BulkPreviewView(ApiView):
     def post(self, request: Request, account: str) -> Response:
         body = BulkChoiceSerializer.parse(request.data)
         chosen, within, filters = bulk_action(body["action"]), body["within"], body["filter"]
-        self.access.require(chosen.role, self.account)
+        self.access.account(self.account.name, chosen.role)
         targets = matching(self.access, self.account, chosen, within, filters)
         return Response(self.get_serializer(preview(chosen, targets, describe_filters(within, filters))).data)
 
 
 class BulkStartView(ApiView):
-    required_role = Role.OPERATOR
+    required_role, acts_on_many = Role.OPERATOR, True
     idempotent = False
 
     @extend_schema(

@@ -38,7 +38,7 @@ class MirrorView(ApiView):
     def get_serializer_context(self) -> dict[str, Any]:
         if getattr(self, "swagger_fake_view", False):
             return {}
-        return {"synced_at": self.synced_at, "operator": self.access.has(Role.OPERATOR, self.account)}
+        return {"synced_at": self.synced_at, "access": self.access}
 
 
 class ResourceList(MirrorView, ListView):

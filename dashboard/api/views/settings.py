@@ -43,7 +43,7 @@ class PersonViewSet(mixins.ListModelMixin, ApiViewSet):
 @extend_schema_view(get=extend_schema("settings.groups", summary="List the roles that groups give"))
 class GroupRoleList(ListView):
     permission_classes = (ManagesDashboard,)
-    queryset = GroupRole.objects.select_related("account")
+    queryset = GroupRole.objects.select_related("account", "team")
     serializer_class = HeldRoleSerializer
     filterset_class = GroupRoleFilterSet
 
@@ -59,7 +59,7 @@ class MayRevokeToken(IsAuthenticated):
 
 @extend_schema_view(list=extend_schema("settings.tokens", summary="List your API tokens or, as an admin, everyone's"))
 class TokenViewSet(mixins.ListModelMixin, ApiViewSet):
-    queryset = Token.objects.select_related("user")
+    queryset = Token.objects.select_related("user", "team")
     serializer_class = ApiTokenSerializer
     filterset_class = TokenFilterSet
     lookup_url_kwarg, lookup_value_converter = "number", "int"

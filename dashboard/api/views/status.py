@@ -33,7 +33,7 @@ _WHO = "(operators; admins while it is published)"
 class StatusPageViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, ApiViewSet):
     """The role that a write needs depends on the page's state, so `manage` checks it."""
 
-    queryset = StatusPage.objects.select_related("account", "workload")
+    queryset = StatusPage.objects.select_related("account", "workload", "team")
     serializer_class = StatusPageSerializer
     filterset_class = StatusPageFilterSet
     lookup_url_kwarg, lookup_value_converter = "page", "int"

@@ -149,7 +149,7 @@ class TaskEvidenceList(ListView):
     query_parameters = (DELETED_TOO,)
 
     def get_queryset(self) -> Any:
-        return evidence_of(find_visible(self.access, self.kind, self.kwargs, deleted=True))
+        return evidence_of(self.access, find_visible(self.access, self.kind, self.kwargs, deleted=True))
 
 
 @extend_schema_view(

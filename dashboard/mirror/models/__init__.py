@@ -15,10 +15,12 @@ from dashboard.mirror.models.resources import (
     Job,
     Node,
     Pool,
+    Reassignment,
     Resource,
     ResourceQuerySet,
     Schedule,
     SettledJobs,
+    pools_seen_by,
 )
 from dashboard.mirror.models.tally import WATCHED_SPAN, NodeLedger, UnseenEnds
 from dashboard.mirror.models.tasks import MANY_RESTARTS, MULTI_NODE, OFTEN_RESTARTED, FailedAttempt, Task
@@ -47,6 +49,7 @@ __all__ = [
     "NodeLedger",
     "Poll",
     "Pool",
+    "Reassignment",
     "Recheck",
     "Resource",
     "ResourceQuerySet",
@@ -54,4 +57,5 @@ __all__ = [
     "SettledJobs",
     "Task",
     "UnseenEnds",
+    "pools_seen_by",
 ]

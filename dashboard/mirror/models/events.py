@@ -2,7 +2,6 @@ from django.db import models
 from django.db.models import Q
 
 from dashboard.accounts.models import Account
-from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.mirror.models.resources import Pool
 
 # With ORs, since SQLite cannot match a list of parameters to an index's condition.
@@ -27,8 +26,6 @@ class Event(models.Model):
     change = models.TextField()
     before = models.JSONField(null=True)
     after = models.JSONField(null=True)
-
-    objects = RestrictedQuerySet.as_manager()
 
     class Meta:
         indexes = [

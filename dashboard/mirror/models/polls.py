@@ -8,8 +8,14 @@ from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.leases import Leased
-from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.querysets import RestrictedQuerySet, TeamPks, is_one_of
 from dashboard.mirror.models.resources import Job, Pool
+
+
+class PollQuerySet(RestrictedQuerySet["Poll"]):
+    def owned_by(self, teams: TeamPks) -> Q:
+        """Select the polls of their pools and jobs, and those of the whole account."""
+        return (Q(pool=None) | is_one_of("pool__team", teams)) & (Q(job=None) | is_one_of("job__team", teams))
 
 
 class Poll(Leased):
@@ -59,7 +65,7 @@ class Poll(Leased):
     # About records that could not be read, while the rest of the listing was stored.
     warning = models.TextField(default="")
 
-    objects = RestrictedQuerySet.as_manager()
+    objects = PollQuerySet.as_manager()
 
     class Meta:
         constraints = [

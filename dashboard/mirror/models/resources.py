@@ -7,12 +7,13 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
 from django.db import models
-from django.db.models import Case, F, Q, When
+from django.db.models import Case, Exists, F, OuterRef, Q, When
 from django.utils import timezone
 
+from dashboard.access.models import Team
 from dashboard.accounts.models import Account
 from dashboard.base.crypto import DecryptionError, decrypt
-from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
 from dashboard.base.times import latest_of, parse_duration
 from dashboard.base.urls import Query, reverse_cached, segment
 from dashboard.mirror.models.sources import derived, from_azure
@@ -68,6 +69,7 @@ class Resource(models.Model):
     collection: ClassVar[str]
     account_lookup: ClassVar[str] = "account"
     account: Any
+    team_id: Any
 
     class Meta:
         abstract = True
@@ -130,7 +132,16 @@ class DescribedResource(Resource):
         return parse_duration(self.properties.get(name))
 
 
-class RetainedResource(DescribedResource):
+class OwnedResource(DescribedResource):
+    """A pool, job or schedule. `mirror/ownership.py` keeps its team up to date."""
+
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+", db_index=False)
+
+    class Meta:
+        abstract = True
+
+
+class RetainedResource(OwnedResource):
     """A resource whose row is kept for good. Periodic tasks mark it, so that they need not look at it again."""
 
     # When its usage was added to history's roll-ups.
@@ -148,6 +159,13 @@ class RetainedResource(DescribedResource):
             models.Index(fields=["account", "key", "creation_time"], name="%(class)s_by_key"),
             models.Index(fields=["account", "creation_time"], name="%(class)s_uncleared", condition=Q(cleared_at=None)),
         ]
+
+
+class PoolQuerySet(ResourceQuerySet["Pool"]):
+    def seen_by(self, teams: TeamPks, access: Reader) -> Q:
+        """Select their own pools, and those that they share: the ones that a job of theirs is on."""
+        jobs = Job.objects.filter(LIVING, team__in=teams, account=OuterRef("account"), pool_key=OuterRef("key"))
+        return self.owned_by(teams) | (LIVING & Q(Exists(jobs)))
 
 
 class Pool(RetainedResource):
@@ -172,6 +190,8 @@ class Pool(RetainedResource):
     # Summed over the pool's unfinished jobs.
     queued_tasks = models.IntegerField(default=0)
     running_tasks = models.IntegerField(default=0)
+
+    objects = PoolQuerySet.as_manager()  # type: ignore[misc]
 
     noun, collection = "pool", "pools"
     when_gone = {"queued_tasks": 0, "running_tasks": 0}
@@ -226,6 +246,16 @@ class Pool(RetainedResource):
         return self.properties.get("autoScaleRun", {}).get("error") if self.enable_auto_scale else None
 
 
+def pools_seen_by(teams: TeamPks, access: Reader) -> PoolQuerySet:
+    pools = Pool.objects.all()
+    return pools.filter(pools.seen_by(teams, access))
+
+
+class NodeQuerySet(ResourceQuerySet["Node"]):
+    def seen_by(self, teams: TeamPks, access: Reader) -> Q:
+        return Q(Exists(pools_seen_by(teams, access).filter(pk=OuterRef("pool"))))
+
+
 class Node(DescribedResource):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="nodes", db_index=False)
     scheduling_state = from_azure("schedulingState", models.TextField(default=""), str.lower)
@@ -241,8 +271,10 @@ class Node(DescribedResource):
     errors = from_azure("errors", models.JSONField(default=list))
     creation_time = from_azure("allocationTime", models.DateTimeField(null=True))
 
+    objects = NodeQuerySet.as_manager()  # type: ignore[misc]
+
     noun, collection = "node", "nodes"
-    account_lookup = "pool__account"
+    account_lookup, team_lookup = "pool__account", "pool__team"
     when_gone = {"running_tasks_count": 0, "running_task_slots_count": 0}
 
     class Meta:
@@ -255,6 +287,10 @@ class Node(DescribedResource):
     @property
     def account(self) -> Account:
         return self.pool.account
+
+    @property
+    def team_id(self) -> int | None:
+        return self.pool.team_id
 
     @property
     def parent(self) -> Pool:
@@ -372,6 +408,9 @@ class Job(RetainedResource):
                 fields=["account", "creation_time"], name="job_with_failures", condition=LIVING & Q(failed_tasks__gt=0)
             ),
             models.Index(fields=["account", "gone_at", "creation_time"], name="job_faulty", condition=FAULTY_JOB),
+            models.Index(
+                fields=["team", "pool_key", "account"], name="job_by_team", condition=LIVING & Q(team__isnull=False)
+            ),
         ]
 
     @property
@@ -450,10 +489,18 @@ class SettledJobs(models.Model):
     succeeded_tasks = models.BigIntegerField(default=0)
     failed_tasks = models.BigIntegerField(default=0)
 
-    objects = RestrictedQuerySet.as_manager()
+
+class Reassignment(models.Model):
+    """How far an account's rows have been given their owners again, since the teams last changed."""
+
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    asked_at = models.DateTimeField()
+    # The kind of row that it has come to, and the last one's id.
+    stage = models.SmallIntegerField(default=0)
+    below = models.BigIntegerField(null=True)
 
 
-class Schedule(DescribedResource):
+class Schedule(OwnedResource):
     account = models.ForeignKey(Account, models.CASCADE, related_name="schedules", db_index=False)
     display_name = from_azure("displayName", models.TextField(default=""))
     # Only while it is active: Azure goes on giving one to a disabled schedule.

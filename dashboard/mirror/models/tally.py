@@ -34,7 +34,7 @@ class UnseenEnds(models.Model):
 
     objects = RestrictedQuerySet.as_manager()
 
-    account_lookup = "job__account"
+    account_lookup, team_lookup = "job__account", "job__team"
 
     class Meta:
         indexes = [

@@ -53,7 +53,7 @@ class Task(Resource):
     node_name = from_azure("nodeInfo.nodeId", models.TextField(null=True))
 
     noun, collection = "task", "tasks"
-    account_lookup = "job__account"
+    account_lookup, team_lookup = "job__account", "job__team"
 
     class Meta:
         # Each index slows the first sync of a large job, so each is here for a page that needs it.
@@ -77,6 +77,10 @@ class Task(Resource):
     @property
     def account(self) -> Account:
         return self.job.account
+
+    @property
+    def team_id(self) -> int | None:
+        return self.job.team_id
 
     @property
     def parent(self) -> Job:
@@ -121,7 +125,7 @@ class FailedAttempt(models.Model):
 
     objects = RestrictedQuerySet.as_manager()
 
-    account_lookup = "job__account"
+    account_lookup, team_lookup = "job__account", "job__team"
 
     class Meta:
         indexes = [

@@ -143,7 +143,8 @@ def _candidates(context: RuleContext) -> dict[str, list[Node]]:
     places = {place for place in (*last_failures, *accused) if place[0] in context.pools}
     pools = {context.pools[key].pk: context.pools[key] for key, _ in places}
     since_then = Task.objects.filter(node_name=OuterRef("name"), end_time__isnull=False).order_by("-end_time")
-    nodes = Node.objects.living().filter(pool__in=pools, key__in={name.lower() for _, name in places})
+    keys = {name.lower() for _, name in places}
+    nodes: QuerySet[Any] = Node.objects.living().filter(pool__in=pools, key__in=keys)
     nodes = nodes.annotate(recovered=Subquery(since_then.values("end_time")[RECOVERY - 1 : RECOVERY]))
     found = []
     for node in nodes.defer("properties", "encrypted_properties").order_by("key"):

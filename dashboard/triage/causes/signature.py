@@ -4,9 +4,9 @@ import re
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from dashboard.base.words import HIDDEN
 from dashboard.mirror.models import Task
 from dashboard.mirror.problems import problem
-from dashboard.mirror.redact import HIDDEN
 from dashboard.triage.causes.gist import gist_of
 from dashboard.triage.causes.ranks import Rank
 from dashboard.triage.causes.statement import Statement, find_statement

@@ -60,7 +60,7 @@ def run_missed(context: RuleContext, workload: Workload) -> Verdict:
         return None
     schedules = context.account.schedules.living().filter(state="active", next_run_time__lt=context.now)
     covers = workload.coverage()
-    late = [each for each in schedules if covers(Job(key=f"{each.key}:job-1"), None)]
+    late = [each for each in schedules if covers(Job(key=f"{each.key}:job-1", team_id=each.team_id), None)]
     causes = [("schedule-missed", each.subject) for each in late]
     if context.open_keys.isdisjoint(causes):
         # The rule about Batch's schedules is about to speak, and knows why.

@@ -36,7 +36,7 @@ class FailureSearch:
         (reports, wholly_matched), outputs = search_reports(scope), search_outputs(scope)
         # A failure whose report and output both match counts once.
         others = [hit for hit in outputs.hits if (hit.place, hit.exit_code) not in wholly_matched]
-        readable = {account.pk for account in scope.accounts if self.access.has(Role.OPERATOR, account)}
+        readable = {account.pk for account in scope.accounts if self.access.has_somewhere(Role.OPERATOR, account)}
         unread = sum(number for place, number in (reports.seen - outputs.seen).items() if place.account_id in readable)
         deferred = Poll.objects.visible_to(self.access).filter(account__in=scope.accounts, job__gone_at=None)
         unlisted = deferred.filter(kind__in=(Poll.Kind.TASKS, Poll.Kind.OLD_TASKS), swept_at=None).count()
@@ -94,7 +94,7 @@ def _text_like(access: Access, pk: int) -> str:
     group = FailureGroup.objects.filter(pk=pk, job__in=Job.objects.visible_to(access)).first()
     if group is None:
         raise BadParameter("like", "you have no such failure group. Groups can split as more error output is read.")
-    if (group.line_is_public or access.has(Role.OPERATOR, group.job.account)) and not group.line_is_guess:
+    if (group.line_is_public or access.has(Role.OPERATOR, group.job)) and not group.line_is_guess:
         words = lasting_words(group.line)
         if group.sample and not group.line_is_public:
             # A group's line can be put together from several.

@@ -9,8 +9,9 @@ from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.words import count, listed
-from dashboard.triage.evidence import PREPARATION, TASK
+from dashboard.triage.evidence import TASK
 from dashboard.triage.models import Evidence, Failure, last_id
+from dashboard.triage.querysets import PREPARATION
 from dashboard.triage.search.hits import OUTPUT, Findings, Hit, Place, Scope
 from dashboard.triage.start_tasks import FAILED as START_TASK
 
@@ -21,10 +22,11 @@ READ_AT_ONCE = 500
 def search_outputs(scope: Scope) -> Findings:
     """Search the accounts on which the reader is an operator. Nothing about the others' output is even read."""
     findings = Findings()
-    accounts = [account for account in scope.accounts if scope.access.has(Role.OPERATOR, account)]
+    accounts = [account for account in scope.accounts if scope.access.has_somewhere(Role.OPERATOR, account)]
     if others := [account.name for account in scope.accounts if account not in accounts]:
         findings.gaps.append(f"Error output is for operators, so it was not searched in {listed(others)}.")
-    kept = Evidence.objects.visible_to(scope.access).filter(scope.during("failed_at"), account__in=accounts)
+    readable = Evidence.objects.visible_to(scope.access.with_role(Role.OPERATOR))
+    kept = readable.filter(scope.during("failed_at"), account__in=accounts)
     # This reads an index alone. The rows are large, so each is then read once.
     pks = list(kept.order_by("failed_at").values_list("pk", flat=True))
     if older := pks[:-MAX_OUTPUTS]:

@@ -13,9 +13,10 @@ from django.db.models.functions import Cast, Coalesce
 from dashboard.base.times import parse_time
 from dashboard.mirror.models import FailedAttempt, Job, Node, Task
 from dashboard.mirror.problems import problem
-from dashboard.triage.evidence import PREPARATION, TASK
+from dashboard.triage.evidence import TASK
 from dashboard.triage.exit_codes import cause_of, wrote_output
 from dashboard.triage.models import SideTasks
+from dashboard.triage.querysets import PREPARATION
 from dashboard.triage.search.hits import REPORT, Findings, Hit, Place, Scope
 from dashboard.triage.search.terms import Terms
 from dashboard.triage.side_tasks import failed_preparations

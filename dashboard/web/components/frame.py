@@ -12,7 +12,7 @@ from django.urls import reverse, reverse_lazy
 from django_htmx.middleware import HtmxDetails
 
 from dashboard.access.models import Role
-from dashboard.access.roles import access_of
+from dashboard.access.roles import Owned, access_of
 from dashboard.accounts.models import DUPLICATES_ADVICE, Account, duplicates
 from dashboard.alerts.deliver import failing_channels
 from dashboard.mirror.freshness import ACCOUNT_KINDS, Freshness, FreshnessState, account_freshness, freshness, worst
@@ -63,6 +63,7 @@ def show(
     context: dict[str, Any],
     *,
     account: Account | None = None,
+    about: Owned | None = None,
     polls: Q | None = None,
     shows: Shows | None = None,
     freshness_by_account: dict[int, Freshness] | None = None,
@@ -74,7 +75,8 @@ def show(
     `polls` selects those that are kept fresh while the page is open. If they are of nodes or tasks they give it its
     age, and otherwise its accounts do. Unless told, a page `shows` the mirror if it is about an `account`.
     A view that has judged those accounts already passes `freshness_by_account`.
-    A `live` page refreshes itself in place.
+    The reader's role is that on what it is `about`, or else on its `resource` or account. A `live` page refreshes
+    itself in place.
     """
     access = access_of(request)
     accounts = [account] if account else access.accounts
@@ -86,7 +88,7 @@ def show(
         "live": live,
         "access": access,
         "account": account,
-        "is_operator": account and access.has(Role.OPERATOR, account),
+        "is_operator": account and access.has(Role.OPERATOR, about or context.get("resource", account)),
         "stopped": stopped,
         "banners": banners,
     }

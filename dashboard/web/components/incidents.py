@@ -33,8 +33,8 @@ def buttons(access: Access, incident: Incident) -> list[Button]:
     found = []
     for remedy in incident.remedies:
         action = ACTIONS.get(remedy.action)
-        if action and access.has(action.role, incident.account):
-            why_not = forbidden(access, action, incident.account)
+        if action and access.has(action.role, incident):
+            why_not = forbidden(access, action, incident)
             found.append(Button(remedy.label, url_of(remedy, incident), True, why_not))
         elif not remedy.action and (access.manages_dashboard or not remedy.url.startswith(reverse_cached("settings"))):
             found.append(Button(remedy.label, remedy.url, False))

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
 from dashboard.access.roles import Access, access_of
-from dashboard.base.filters import PAGING_PARAMETERS, BaseFilterSet
+from dashboard.base.filters import COMMON_PARAMETERS, PAGING_PARAMETERS, BaseFilterSet
 from dashboard.base.paging import BadQuery, every_page, paginate
 from dashboard.base.queries import without
 from dashboard.web.components.export import csv_response
@@ -52,7 +52,7 @@ def list_page(
     """
     query = request.GET
     filterset = page.filterset_class(without(query, "gone", *page.view_parameters), rows)
-    given = {name: value for name, value in filterset.data.items() if value and name not in PAGING_PARAMETERS}
+    given = {name: value for name, value in filterset.data.items() if value and name not in COMMON_PARAMETERS}
     chosen = {name: value for name, value in given.items() if name not in ("search", *page.controlled)}
 
     def url(**changes: str | None) -> str:
@@ -80,7 +80,7 @@ def list_page(
             if not any(shortcut["current"] for shortcut in shortcuts)
         ],
         "filtered": bool(given),
-        "unfiltered_url": url(**dict.fromkeys([*filterset.data, *PAGING_PARAMETERS])),
+        "unfiltered_url": url(**dict.fromkeys([*given, *PAGING_PARAMETERS])),
         "export_url": url(format="csv"),
         "first_url": url() if query.get("cursor") else None,
     }

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from dashboard.access.roles import access_of
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.submit import forbidden
-from dashboard.actions.targets import AnyTarget, account_of
+from dashboard.actions.targets import AnyTarget
 from dashboard.mirror.states import TASK_STATES, Status, named
 from dashboard.web.components.links import action_url
 from dashboard.web.components.markup import NOTHING, badge, html, joined
@@ -35,4 +35,4 @@ def with_note(lead: Any, note: Any = "", tone: str = "") -> SafeString:
 def dialog_url(request: HttpRequest, name: str, target: AnyTarget, **filled_in: str) -> str:
     """Return the address of an action's dialog, or nothing if the reader may not use it."""
     action = ACTIONS[name]
-    return "" if forbidden(access_of(request), action, account_of(target)) else action_url(action, target, **filled_in)
+    return "" if forbidden(access_of(request), action, target) else action_url(action, target, **filled_in)

@@ -8,9 +8,8 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from dashboard.base.times import parse_duration, parse_time
-from dashboard.base.words import span
+from dashboard.base.words import HIDDEN, span
 from dashboard.mirror.items import is_enum
-from dashboard.mirror.redact import HIDDEN
 from dashboard.web.components.markup import NOTHING, html, joined, when
 
 _LABELS = {

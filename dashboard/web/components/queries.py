@@ -7,7 +7,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from dashboard.base.filters import PAGING_PARAMETERS
+from dashboard.base.filters import COMMON_PARAMETERS
 from dashboard.base.paging import BadQuery
 from dashboard.base.queries import BadParameter, check_query, without
 from dashboard.web.components.frame import Link, show
@@ -15,7 +15,7 @@ from dashboard.web.components.frame import Link, show
 View = Callable[..., HttpResponseBase]
 
 # `gone` chooses the page, not its rows.
-_UNLISTED = (*PAGING_PARAMETERS, "gone")
+_UNLISTED = (*COMMON_PARAMETERS, "gone")
 # A form sends these even when nothing is typed in them.
 _FORM_FIELDS = ("search", "q", "from", "to")
 
@@ -29,10 +29,14 @@ def accepts(view: View, *filters: str) -> View:
             check_query(request.GET, filters, unlisted=_UNLISTED, may_be_empty=_FORM_FIELDS)
             return view(request, **route)
         except BadParameter as error:
-            context = {"title": "This cannot be shown", "error": str(error), "corrections": corrections(request, error)}
-            return show(request, "errors/query.html", context, live=False, status=400)
+            return refusal(request, error)
 
     return checked
+
+
+def refusal(request: HttpRequest, error: BadParameter) -> HttpResponseBase:
+    context = {"title": "This cannot be shown", "error": str(error), "corrections": corrections(request, error)}
+    return show(request, "errors/query.html", context, live=False, status=400)
 
 
 def corrections(request: HttpRequest, error: BadQuery) -> list[Link]:

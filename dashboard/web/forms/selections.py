@@ -6,6 +6,10 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
+from dashboard.access.models import Role
+from dashboard.access.roles import Access, Share
+from dashboard.accounts.models import Account
+
 
 def split_ids(text: str) -> list[str]:
     return re.findall(r"[^\s,;]+", text)
@@ -41,3 +45,20 @@ class MetadataField(_LinesField):
         if len(metadata) < len(pairs):
             raise ValidationError("Give each name once.")
         return metadata
+
+
+def team_field(help_text: str) -> forms.CharField:
+    """Build a field for a team's name, which `team_to_own` looks up with the role that it needs."""
+    return forms.CharField(required=False, widget=forms.Select, help_text=help_text)
+
+
+def offer_teams(form: forms.Form, access: Access, accounts: list[Account]) -> None:
+    """Give the form's `team` the teams on which they are an operator, or take it out if there are none."""
+    names = [
+        team.name for team in access.teams if any(access.has(Role.OPERATOR, Share(each, team.pk)) for each in accounts)
+    ]
+    anyone = [("", "Any")] * any(access.has(Role.OPERATOR, each) for each in accounts)
+    if names:
+        form.fields["team"].widget.choices = [*anyone, *((name, name) for name in names)]
+    else:
+        del form.fields["team"]

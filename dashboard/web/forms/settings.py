@@ -6,11 +6,13 @@ from typing import Any
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.http import QueryDict
 
 from dashboard.access.groups import MAX_GROUP_LENGTH
-from dashboard.access.models import Role, User
+from dashboard.access.models import Role, Team, User
 from dashboard.access.people import check_new_name
+from dashboard.access.roles import Access
 from dashboard.access.tokens import highest_role
 from dashboard.accounts.models import Account
 from dashboard.accounts.storage import parse_storage_accounts
@@ -48,13 +50,24 @@ def _new_password(label: str) -> forms.Field:
     )
 
 
+def _add_team(form: forms.Form, teams: QuerySet[Team]) -> None:
+    if teams.exists():
+        form.fields["team"] = forms.ModelChoiceField(
+            teams.order_by("key"), label="Limited to the team", empty_label="None", required=False, to_field_name="name"
+        )
+
+
 class GrantForm(forms.Form):
-    """A role on one account or, left empty, on all of them."""
+    """A role on one account or, left empty, on all of them. With a team, it is on what that owns there."""
 
     role = _role(help_text=_ROLES_EXPLAINED)
     account = forms.ModelChoiceField(
         Account.objects.order_by("name"), label="On", empty_label="All accounts", required=False, to_field_name="name"
     )
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        _add_team(self, Team.objects.all())
 
 
 class FirstAdminForm(forms.Form):
@@ -78,23 +91,28 @@ class GroupRoleForm(GrantForm):
 
 
 class RolesForm(forms.Form):
-    """A person's roles: one choice for all accounts, and one for each."""
+    """A person's roles: a choice for all accounts, for each account and team, and for any other that they have."""
 
     def __init__(self, data: Any, *, user: User) -> None:
         super().__init__(data)
-        held = {grant.account_id: grant.get_role_display() for grant in user.grants.filter(group="")}
-        self.accounts = {"all": None} | {f"on-{each.name}": each for each in Account.objects.order_by("name")}
-        for name, account in self.accounts.items():
+        grants = user.grants.filter(group="").select_related("account", "team")
+        held = {(grant.account, grant.team): grant.get_role_display() for grant in grants}
+        self.places: dict[str, tuple[Account | None, Team | None]] = {"all": (None, None)}
+        self.places |= {f"on-{each.name}": (each, None) for each in Account.objects.order_by("name")}
+        self.places |= {f"team-{each}": (None, each) for each in Team.objects.order_by("key")}
+        self.places |= {f"team-{team}-in-{account}": (account, team) for account, team in held if account and team}
+        for name, (account, team) in self.places.items():
+            label = f"Team {team}{f' in {account}' if account else ''}" if team else account and account.name
             self.fields[name] = _role(
-                label=account.name if account else "All accounts",
-                choices=[("", "As on all accounts" if account else "No role"), *_ROLES],
-                initial=held.get(account.pk if account else None),
+                label=label or "All accounts",
+                choices=[("", "As on all accounts" if label else "No role"), *_ROLES],
+                initial=held.get((account, team)),
                 required=False,
-                help_text="" if account else f"{_ROLES_EXPLAINED} An admin of all accounts manages Batchdeck itself.",
+                help_text="" if label else f"{_ROLES_EXPLAINED} An admin of all accounts manages Batchdeck itself.",
             )
 
-    def roles(self) -> dict[Account | None, Role]:
-        return {self.accounts[name]: role for name, role in self.cleaned_data.items() if role}
+    def roles(self) -> dict[tuple[Account | None, Team | None], Role]:
+        return {self.places[name]: role for name, role in self.cleaned_data.items() if role}
 
 
 class NewPasswordForm(forms.Form):
@@ -126,6 +144,7 @@ class TokenForm(forms.Form):
             help_text="On each account it has this role or yours, whichever is lower.",
             error_messages={"invalid_choice": "A token cannot have a higher role than yours."},
         )
+        _add_team(self, Team.objects.filter(pk__in=[team.pk for team in Access(owner).teams]))
 
 
 class TypedNameForm(forms.Form):

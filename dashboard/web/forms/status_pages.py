@@ -5,9 +5,10 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.status.models import MAX_TITLE_LENGTH
-from dashboard.web.forms.selections import IdListField, MetadataField
+from dashboard.web.forms.selections import IdListField, MetadataField, offer_teams, team_field
 from dashboard.workloads.models import Workload
 
 
@@ -19,6 +20,7 @@ class StatusPageForm(forms.Form):
     )
     # A name, which `save_page` looks up with the role that it needs.
     account = forms.CharField(widget=forms.Select)
+    team = team_field("A team's page shows only what that team sees, and its members can open it.")
     # A name too.
     workload = forms.CharField(
         required=False, widget=forms.Select, help_text="Shows its latest run and those before, in place of jobs."
@@ -34,10 +36,12 @@ class StatusPageForm(forms.Form):
         required=False, widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
     )
 
-    def __init__(self, data: Any, accounts: list[Account], **options: Any) -> None:
+    def __init__(self, data: Any, access: Access, accounts: list[Account], **options: Any) -> None:
         super().__init__(data, auto_id="%s", **options)
         self.fields["account"].widget.choices = [(account.name, account.name) for account in accounts]
-        names = Workload.objects.filter(account__in=accounts).order_by("key").values_list("name", flat=True)
+        offer_teams(self, access, accounts)
+        workloads = Workload.objects.visible_to(access).filter(account__in=accounts)
+        names = workloads.order_by("key").values_list("name", flat=True)
         self.fields["workload"].widget.choices = [("", "None"), *((name, name) for name in names)]
         self.fields["needed_by"].help_text = (
             "Optional. The page then says whether the jobs will finish on time. "

@@ -7,11 +7,12 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.actions.parameters import Duration
 from dashboard.base.times import parse_duration
 from dashboard.base.words import span
-from dashboard.web.forms.selections import IdListField, MetadataField
+from dashboard.web.forms.selections import IdListField, MetadataField, offer_teams, team_field
 from dashboard.workloads.manage import MAX_NAME_LENGTH
 from dashboard.workloads.models import Workload
 
@@ -31,6 +32,7 @@ class WorkloadForm(forms.Form):
     name = forms.CharField(max_length=MAX_NAME_LENGTH, widget=forms.TextInput({"autocomplete": "off"}))
     # A name, which `save_workload` looks up with the role that it needs.
     account = forms.CharField(widget=forms.Select)
+    team = team_field("Takes in only this team's jobs.")
     jobs = IdListField("Ids, one to a line. * stands for any text.", rows=2, placeholder="nightly-*")
     pools = IdListField("Every job on these pools.", rows=2)
     metadata = MetadataField("Jobs that have one of these, or whose pool has.", rows=2, placeholder="team=risk")
@@ -49,14 +51,16 @@ class WorkloadForm(forms.Form):
     )
     announce = forms.BooleanField(label="Tell alert channels of each finish", required=False)
 
-    def __init__(self, data: Any, accounts: list[Account], workload: Workload) -> None:
+    def __init__(self, data: Any, access: Access, accounts: list[Account], workload: Workload) -> None:
         """`workload` gives the values that it opens with. It need not be saved."""
         super().__init__(data, auto_id="%s", initial=_initial(workload))
         self.fields["account"].widget.choices = [(account.name, account.name) for account in accounts]
         fixed = ["name", "account"] * bool(workload.pk)
-        fixed += ["jobs", "pools", "metadata", "days", "at", "schedule"] * bool(workload.job_schedule)
+        fixed += ["team", "jobs", "pools", "metadata", "days", "at", "schedule"] * bool(workload.job_schedule)
         for name in fixed:
             del self.fields[name]
+        if not workload.job_schedule:
+            offer_teams(self, access, accounts)
         self._fixed = {"name": workload.name, "account": workload.account.name} if workload.pk else {}
 
     def clean(self) -> dict[str, Any]:
@@ -96,6 +100,7 @@ def _initial(workload: Workload) -> dict[str, Any]:
     values = {name: getattr(workload, name) for name in WorkloadForm.base_fields.keys() - {"account", "days", "at"}}
     values |= {
         "account": workload.account.name,
+        "team": workload.limited_to,
         "days": list(_DAYS),
         "failures_allowed": f"{workload.failures_allowed:g}",
     }

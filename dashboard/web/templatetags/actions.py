@@ -2,6 +2,7 @@ from typing import Any
 
 from django import template
 
+from dashboard.accounts.models import Account
 from dashboard.actions.action import Action
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.catalog.hold import END_HOLD
@@ -10,7 +11,7 @@ from dashboard.actions.catalog.replacement import left_short
 from dashboard.actions.evaluate import earlier_formulas
 from dashboard.actions.models import UNFINISHED, hold_on
 from dashboard.actions.submit import blocked, forbidden, read_only
-from dashboard.actions.targets import AnyTarget, account_of
+from dashboard.actions.targets import AnyTarget
 from dashboard.formula.starters import starters
 from dashboard.mirror.models import Pool, Resource
 from dashboard.web.components.links import action_url
@@ -46,9 +47,10 @@ def create_buttons(context: template.Context) -> dict[str, Any]:
     return {"buttons": own} if own else {"menu": entries, "menu_label": "Create"}
 
 
-@register.inclusion_tag("actions/under_way.html")
-def operations_under_way(target: Resource) -> dict[str, Any]:
-    unfinished = target.account.operations.filter(subject=target.subject, state__in=UNFINISHED).order_by("created_at")
+@register.inclusion_tag("actions/under_way.html", takes_context=True)
+def operations_under_way(context: template.Context, target: Resource) -> dict[str, Any]:
+    operations = target.account.operations.visible_to(context["access"])
+    unfinished = operations.filter(subject=target.subject, state__in=UNFINISHED).order_by("created_at")
     return {"operations": [(title(operation), operation) for operation in unfinished[:5]]}
 
 
@@ -57,7 +59,7 @@ def pool_hold(context: template.Context, pool: Pool) -> dict[str, Any]:
     hold = hold_on(pool)
     if hold is None or pool.gone_at:
         return {}
-    may_end = not forbidden(context["access"], END_HOLD, pool.account)
+    may_end = not forbidden(context["access"], END_HOLD, pool)
     return {
         "hold": hold,
         "nodes": pool.target_nodes,
@@ -79,13 +81,14 @@ def formula_tools(pool: Pool) -> dict[str, Any]:
 
 def _entries(context: template.Context, actions: list[Action[Any]], target: AnyTarget) -> list[dict[str, Any]]:
     """Describe each action's button, leaving out those above the reader's role."""
-    access, account = context["access"], account_of(target)
+    access = context["access"]
+    best = access.best_role_in(target) if isinstance(target, Account) else access.role_on(target)
     return [
         {
             "action": action,
             "url": action_url(action, target),
-            "why_not": forbidden(access, action, account) or blocked(action, target),
+            "why_not": forbidden(access, action, target) or blocked(action, target),
         }
         for action in actions
-        if access.has(action.role, account)
+        if best and best >= action.role
     ]

@@ -38,7 +38,7 @@ def subject_url(account: Account, subject: str, page: str = "detail") -> str:
 def incident_overview(context: template.Context) -> dict[str, Any]:
     """Show the incidents that the overview leads with, or its verdict that there are none."""
     access, accounts, freshness, stopped = (context[name] for name in ("access", "accounts", "freshness", "stopped"))
-    roots = Incident.objects.visible_to(access).filter(account__in=accounts, resolved_at=None, caused_by=None)
+    roots = Incident.objects.visible_to(access).filter(account__in=accounts, resolved_at=None, is_root=True)
     now = timezone.now()
     loud: list[int] = []
     calm: list[int] = []
@@ -47,7 +47,8 @@ def incident_overview(context: template.Context) -> dict[str, Any]:
         kind = "silenced" if silenced_until and silenced_until > now else severity
         counts[kind] += 1
         (calm if kind in ("silenced", Severity.NOTICE) else loud).append(pk)
-    shown = Incident.objects.filter(pk__in=loud[:MAX_ON_OVERVIEW] + calm[:MAX_ON_OVERVIEW]).select_related("account")
+    first = Incident.objects.filter(pk__in=loud[:MAX_ON_OVERVIEW] + calm[:MAX_ON_OVERVIEW])
+    shown = first.for_teams_of(access).select_related("account")
     rows = rows_of(access, list(shown.order_by("-rank", "pk")))
     return {
         "rows": [row for row in rows if row.incident.pk in loud],
@@ -114,7 +115,7 @@ def failure_groups(context: template.Context, job: Job) -> dict[str, Any]:
 
 @register.inclusion_tag("triage/error_output.html", takes_context=True)
 def error_output(context: template.Context, resource: Node | Task) -> dict[str, Any]:
-    shown: dict[str, Any] = {"evidence": evidence_of(resource) if context["is_operator"] else []}
+    shown: dict[str, Any] = {"evidence": evidence_of(context["access"], resource) if context["is_operator"] else []}
     if isinstance(resource, Task) and resource.failed:
         failure = Failure.objects.filter(task_pk=resource.pk, task_digest=resource.digest).first()
         groups = resource.job.failure_groups.filter(failure_code=resource.failure_code, exit_code=resource.exit_code)

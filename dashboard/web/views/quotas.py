@@ -26,7 +26,7 @@ def quotas(request: HttpRequest, account: str) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def edit(request: HttpRequest, account: str) -> HttpResponse:
     access = access_of(request)
-    owner = access.account(account, Role.ADMIN)
+    access.require(Role.ADMIN, owner := access.account(account))
     form = QuotaForm(owner, request.POST if request.method == "POST" else None)
     if form.is_valid():
         form.save(actor=access.name)

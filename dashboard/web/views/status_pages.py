@@ -15,7 +15,7 @@ from rest_framework import serializers
 from dashboard.access.models import Role
 from dashboard.access.roles import access_of
 from dashboard.actions.parameters import error_messages
-from dashboard.mirror.selection import clean_patterns
+from dashboard.base.selection import clean_patterns
 from dashboard.mirror.states import Status
 from dashboard.status import manage
 from dashboard.status.filters import StatusPageFilterSet
@@ -64,14 +64,14 @@ _PAGES = ListPage(
 
 def page_list(request: HttpRequest) -> HttpResponseBase:
     access = access_of(request)
-    pages = StatusPage.objects.visible_to(access).select_related("account", "workload")
+    pages = StatusPage.objects.visible_to(access).select_related("account", "workload", "team")
     context = {"title": "Status pages", "may_add": bool(access.accounts_with(Role.OPERATOR))}
     return list_page(request, _PAGES, pages, context, exported=csv_line(StatusPageExportSerializer()))
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     access, page = access_of(request), _find_page(request, pk)
-    is_admin = access.has(Role.ADMIN, page.account)
+    is_admin = access.has(Role.ADMIN, page)
     context = {
         "title": page.title,
         "crumbs": _crumbs(),
@@ -85,7 +85,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "terms": _TERMS,
         "default_days": DEFAULT_DAYS,
     }
-    return show(request, "status/detail.html", context, account=page.account)
+    return show(request, "status/detail.html", context, account=page.account, about=page)
 
 
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -93,10 +93,10 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     page = None if pk is None else _find_page(request, pk)
     if page:
         manage.require_right_to_change(access, page)
-        names = {"account": page.account.name, "workload": page.workload and page.workload.name}
-        form = StatusPageForm(posted(request), [page.account], initial=model_to_dict(page) | names)
+        names = {"account": page.account.name, "workload": page.workload and page.workload.name, "team": page.team}
+        form = StatusPageForm(posted(request), access, [page.account], initial=model_to_dict(page) | names)
     elif accounts := access.accounts_with(Role.OPERATOR):
-        form = StatusPageForm(posted(request), accounts, initial=request.GET.dict())
+        form = StatusPageForm(posted(request), access, accounts, initial=request.GET.dict())
     else:
         raise PermissionDenied("Making a status page needs the operator role on an account.")
     title = f"Edit {page.title}" if page else "New status page"

@@ -18,22 +18,24 @@ class Command(command.Command):
         for verb in (add, remove):
             verb.add_argument("group", help="as the provider sends it")
             verb.add_argument("--account", help="default: all accounts")
+            verb.add_argument("--team", help="default: all that the accounts have")
         add.add_argument("--role", required=True, choices=Role.labels, type=str.lower)
         verbs.add_parser("list")
 
     def handle(self, *, verb: str, **options: Any) -> None:
         if verb == "list":
-            for given in GroupRole.objects.select_related("account").order_by("group", "pk"):
+            for given in GroupRole.objects.select_related("account", "team").order_by("group", "pk"):
                 self.say(f"{given.group}\t{given}")
             return
         group = group_key(options["group"])
         account = command.account_named(options["account"]) if options["account"] else None
+        team = command.team_named(options["team"])
         if not 0 < len(group) <= MAX_GROUP_LENGTH:
             raise CommandError(f"A group's name has from 1 to {MAX_GROUP_LENGTH} characters.")
         if verb == "add":
-            given = give_group_role(group, Role.from_label(options["role"]), account, actor=COMMAND_LINE)
+            given = give_group_role(group, Role.from_label(options["role"]), account, team=team, actor=COMMAND_LINE)
             self.say(f"The members of {group} are now {given}.")
-        elif found := GroupRole.objects.filter(group=group, account=account).first():
+        elif found := GroupRole.objects.filter(group=group, account=account, team=team).first():
             take_group_role(found, actor=COMMAND_LINE)
             self.say(f"The members of {group} are no longer {found}.")
         else:

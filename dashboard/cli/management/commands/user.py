@@ -23,12 +23,13 @@ class Command(command.Command):
             verb.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
         add.add_argument("--role", required=True, choices=Role.labels, type=str.lower)
         add.add_argument("--account", help="give the role on this account only (default: on all)")
+        add.add_argument("--team", help="give the role only on what this team owns")
         verbs.add_parser("list")
         verbs.add_parser("remove").add_argument("name")
 
     def handle(self, *, verb: str, name: str = "", **options: Any) -> None:
         if verb == "add":
-            self._add(name, Role.from_label(options["role"]), options["account"], options["password_stdin"])
+            self._add(name, Role.from_label(options["role"]), options)
         elif verb == "password":
             user, password = command.person_named(name), _password(options["password_stdin"])
             if password is None:
@@ -43,12 +44,13 @@ class Command(command.Command):
                 state = "active" if user.is_active else "suspended"
                 self.say(f"{user}\t{state}\t{people.roles_in_words(user.grants.all())}")
 
-    def _add(self, name: str, role: Role, account: str | None, from_stdin: bool) -> None:
-        only_on = command.account_named(account) if account else None
+    def _add(self, name: str, role: Role, options: dict[str, Any]) -> None:
+        only_on = command.account_named(options["account"]) if options["account"] else None
+        team = command.team_named(options["team"])
         people.check_new_name(name)
-        password = _password(from_stdin)
-        people.add_user(name, password, role, account=only_on, actor=COMMAND_LINE)
-        self.say(f"Added {name} as {role_in_words(role, only_on)}.")
+        password = _password(options["password_stdin"])
+        people.add_user(name, password, role, account=only_on, team=team, actor=COMMAND_LINE)
+        self.say(f"Added {name} as {role_in_words(role, only_on, team)}.")
         if password is None:
             self.say(f"They have no password, so they can use only tokens. To set one: batchdeck user password {name}")
 

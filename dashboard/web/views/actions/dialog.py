@@ -40,7 +40,7 @@ def dialog(request: HtmxRequest, action: Action[Any], **ids: str) -> HttpRespons
     if request.method == "POST" and request.htmx.target != "effect":
         require_allowed(access, action, target)
         return _submit(request, action, target)
-    if refusal := forbidden(access, action, account_of(target)):
+    if refusal := forbidden(access, action, target):
         raise PermissionDenied(refusal)
     return _open(request, action, target) if request.method == "GET" else _preview(request, action, target)
 

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -150,7 +151,8 @@ def cancel_operation(request: HttpRequest, operation: UUID) -> HttpResponse:
 
 
 def _get_operation(request: HttpRequest, pk: UUID) -> Operation:
-    return get_object_or_404(Operation.objects.visible_to(access_of(request)).select_related("account"), pk=pk)
+    operations: QuerySet[Operation] = Operation.objects.visible_to(access_of(request)).select_related("account")
+    return get_object_or_404(operations, pk=pk)
 
 
 def _progress(request: HttpRequest, pk: UUID) -> dict[str, Any]:
@@ -167,5 +169,5 @@ def _progress(request: HttpRequest, pk: UUID) -> dict[str, Any]:
         "explanation": explain(operation.error_code),
         "steps": Entry.objects.filter(operation_id=pk).order_by("pk"),
         "retry_url": retry_url(access, operation),
-        "can_cancel": operation.can_be_cancelled and access.has(action.role, operation.account),
+        "can_cancel": operation.can_be_cancelled and access.has(action.role, operation),
     }

@@ -41,7 +41,7 @@ def retry_url(access: Access, operation: Operation) -> str | None:
     """Return where this person can correct the operation's form, or None if they cannot."""
     action = ACTIONS[operation.action]
     may_run_twice = operation.state == State.UNKNOWN and not action.repeatable
-    if not operation.finished or may_run_twice or forbidden(access, action, operation.account):
+    if not operation.finished or may_run_twice or forbidden(access, action, operation):
         return None
     if not retryable_drafts(access.user).filter(operation=operation).exists():
         return None

@@ -17,7 +17,7 @@ from dashboard.accounts.models import Account
 from dashboard.actions.action import Action
 from dashboard.actions.parameters import Values
 from dashboard.actions.submit import Blocked, forbidden, validate_parameters
-from dashboard.base.filters import PAGING_PARAMETERS
+from dashboard.base.filters import COMMON_PARAMETERS
 from dashboard.base.paging import BadQuery
 from dashboard.bulk import run
 from dashboard.bulk.effects import effects_of
@@ -33,7 +33,7 @@ def from_list(request: HtmxRequest, account: str, action_name: str) -> HttpRespo
     """Open the dialog from a list. The query holds its filters, `within`, and the `ticked` rows or `all=true`."""
     access = access_of(request)
     owner, action = access.account(account, Role.OPERATOR), bulk_action(action_name)
-    filters = {name: value for name, value in request.GET.dict().items() if name not in PAGING_PARAMETERS}
+    filters = {name: value for name, value in request.GET.dict().items() if name not in COMMON_PARAMETERS}
     within, ticked, everything = (filters.pop(name, "") for name in ("within", "ticked", "all"))
     try:
         targets = matching(access, owner, action, within, {"deleted": "include"} if ticked else filters)

@@ -135,7 +135,7 @@ def bulk_detail(request: HttpRequest, bulk: UUID) -> HttpResponseBase:
         "shares": _shares(counts, results),
         "done": found.total - waiting - counts.get(Item.STARTED, 0) - results.get(Result.PENDING, 0),
         "seconds_left": 60 * (waiting // run.per_minute()),
-        "can_cancel": is_open and access.has(ACTIONS[found.action].role, found.account),
+        "can_cancel": is_open and run.may_stop(access, found),
     }
     return list_page(
         request,

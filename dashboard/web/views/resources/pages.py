@@ -10,6 +10,7 @@ from django.shortcuts import render
 
 from dashboard.access.models import Role
 from dashboard.access.roles import access_of
+from dashboard.access.teams import ALL
 from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.actions.submit import forbidden
 from dashboard.base.times import parse_duration
@@ -75,8 +76,9 @@ def resource_list(request: HttpRequest, kind: type[Resource], **ids: str) -> Htt
         # Watching every pool's nodes at once would use up the budget.
         base, polls = "accounts/base.html", covering(account, Pool if kind is Node else kind)
     filters = {name: value for name, value in request.GET.items() if name in page.filterset_class.base_filters}
+    filters |= {"team": access.team_filter.key if access.team_filter else ALL} if access.teams else {}
     actions = [] if getattr(parent, "gone_at", None) else bulk_actions(kind)
-    allowed = [action for action in actions if not forbidden(access, action, account)]
+    allowed = [action for action in actions if not forbidden(access, action, parent)]
     bulk_links = [(action, bulk_url(action.name, parent, **filters)) for action in allowed]
     if bulk_links:
         lead, *others = page.columns
@@ -198,4 +200,4 @@ def schedule_detail(request: HttpRequest, **ids: str) -> HttpResponse:
 
 def _properties(request: HttpRequest, row: DescribedResource) -> dict[str, Any]:
     """Return as much of the resource's description as this reader may see."""
-    return row.properties_for(operator=access_of(request).has(Role.OPERATOR, row.account))
+    return row.properties_for(operator=access_of(request).has(Role.OPERATOR, row))

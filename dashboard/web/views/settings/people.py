@@ -70,7 +70,7 @@ _PEOPLE = ListPage(
 
 def people_page(request: HttpRequest) -> HttpResponseBase:
     access = admin_access(request)
-    group_roles = GroupRole.objects.visible_to(access).select_related("account").order_by("group", "-role")
+    group_roles = GroupRole.objects.visible_to(access).select_related("account", "team").order_by("group", "-role")
     context = settings_frame(request) | {"provider": settings.OIDC and settings.OIDC.name, "group_roles": group_roles}
     users = User.objects.visible_to(access).with_grants()
     return list_page(request, _PEOPLE, users, context, exported=PersonSerializer().to_representation)
@@ -103,7 +103,7 @@ def change_roles(request: HtmxRequest, person: int) -> HttpResponse:
         form,
         lambda _: people.set_roles(user, form.roles(), actor=actor),
         heading=f"Roles of {user}",
-        text="The highest role that applies to an account counts. A change also holds for operations already queued."
+        text="The highest role that applies counts. A change also holds for operations already queued."
         + (f" Their groups give them besides: {through_groups}." if user.identity else ""),
         button="Save",
         done=f"The roles of {user} have been saved.",

@@ -24,7 +24,7 @@ _TONES = {"active": "ok", "suspended": "wait"}
 
 
 def _name(token: Token) -> SafeString:
-    about = f"{token.user.username}, as {token.get_role_display()}"
+    about = f"{token.user.username}, as {token.get_role_display()}" + (f" on {token.team}" if token.team else "")
     return html('<b>{}</b><span class="note">{}</span>', token.name or f"Token {token.pk}", about)
 
 
@@ -51,7 +51,7 @@ _TOKENS = ListPage(
 
 
 def tokens_page(request: HttpRequest) -> HttpResponseBase:
-    tokens = Token.objects.visible_to(access_of(request)).select_related("user")
+    tokens = Token.objects.visible_to(access_of(request)).select_related("user", "team")
     return list_page(request, _TOKENS, tokens, settings_frame(request), exported=ApiTokenSerializer().to_representation)
 
 

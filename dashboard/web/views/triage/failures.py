@@ -42,8 +42,8 @@ def groups_context(access: Access, job: Job, limit: int) -> dict[str, Any]:
 
 
 def _group_rows(access: Access, job: Job, groups: list[FailureGroup]) -> list[dict[str, Any]]:
-    is_operator = access.has(Role.OPERATOR, job.account)
-    why_not = forbidden(access, RERUN, job.account) or why_not_rerun(job)
+    is_operator = access.has(Role.OPERATOR, job)
+    why_not = forbidden(access, RERUN, job) or why_not_rerun(job)
     # A deleted job's id may be in use again, so the links to its tasks name their rows.
     samples = job.tasks.filter(key__in=[group.sample_task.lower() for group in groups if job.gone_at])
     queries = {name: {"gone": pk} for name, pk in samples.order_by("pk").values_list("name", "pk")}

@@ -96,7 +96,7 @@ def incident_list(request: HttpRequest) -> HttpResponseBase:
     return list_page(
         request,
         _INCIDENTS,
-        incidents if particular else incidents.filter(caused_by=None),
+        incidents if particular else incidents.filter(is_root=True),
         {"base": "page.html", "title": "Incidents"},
         exported=csv_line(IncidentExportSerializer()),
         shows=Shows.MIRROR,
@@ -123,12 +123,20 @@ def _show(request: HttpRequest, incident: Incident, status: int = 200, **refused
         "symptoms": list(symptoms[:MAX_SYMPTOMS_SHOWN]),
         "symptom_count": symptoms.count(),
         "symptoms_url": _symptoms_url(incident, symptoms),
-        "evidence": incident.error_output if access.has(Role.OPERATOR, account) else [],
+        "evidence": incident.error_output_for(access),
         "timeline": _timeline(access, incident),
         "note_form": NoteForm(),
     }
     # A page that answers a POST cannot be fetched again at its own address.
-    return show(request, "triage/incident.html", context | refused, account=account, status=status, live=not refused)
+    return show(
+        request,
+        "triage/incident.html",
+        context | refused,
+        account=account,
+        about=incident,
+        status=status,
+        live=not refused,
+    )
 
 
 def _symptoms_url(incident: Incident, symptoms: QuerySet[Incident]) -> str:
@@ -156,10 +164,9 @@ def _fold_panel(access: Access, incident: Incident) -> FoldPanel | None:
 
 def _timeline(access: Access, incident: Incident) -> list[TimelineRow]:
     """List the incident's own entries, and what people did meanwhile to its subject or to the others in its fold."""
-    latest = incident.timeline.reverse()[:MAX_ENTRIES_SHOWN]
     rows = [
         TimelineRow(each.at, each.actor, _PREFIXES.get(each.kind, "") + each.text, each.kind == IncidentEntry.Kind.NOTE)
-        for each in reversed(latest)
+        for each in incident.timeline_for(access, MAX_ENTRIES_SHOWN)
     ]
     if incident.subject:
         about = Q(subject=incident.subject) | Q(subject__startswith=f"{incident.subject}/")
@@ -220,7 +227,7 @@ def remedy(request: HtmxRequest, incident: int, action_name: str) -> HttpRespons
     # A POST acts on what was previewed, whatever has become of the incident since.
     if not pks and request.method == "GET":
         raise Http404("This incident no longer offers that.")
-    targets = action.target.objects.visible_to(access_of(request)).filter(pk__in=pks)
+    targets = action.target.objects.visible_to(access_of(request).with_role(action.role)).filter(pk__in=pks)
     description, initial = f"from incident {found.pk}: {found.title}", offers[0].values if offers else None
     return bulk_dialog(request, action, found.account, targets, description=description, initial=initial)
 

@@ -45,7 +45,8 @@ def edit(request: HttpRequest, workload: str) -> HttpResponse:
 
 
 def _form(request: HttpRequest, workload: Workload, accounts: list[Account], **context: Any) -> HttpResponse:
-    form, existing, saved = WorkloadForm(posted(request), accounts, workload), workload if workload.pk else None, []
+    form = WorkloadForm(posted(request), access_of(request), accounts, workload)
+    existing, saved = workload if workload.pk else None, []
     if save_if_valid(form, lambda values: saved.append(manage.save_workload(access_of(request), values, existing))):
         return redirect(saved[0])
     title = f"Edit {workload.name}" if existing else "New workload"

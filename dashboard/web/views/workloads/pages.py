@@ -66,11 +66,11 @@ def workload_detail(request: HttpRequest, workload: str) -> HttpResponse:
         **_workload_context(request, found),
         "table": runs and table(run_columns(doubted, prices), runs[:RUNS_LISTED]),
         "charts": sum(bool(run.started_at) for run in runs) > 1 and run_charts(runs[::-1], prices),
-        "selection": found.describe(operator=access.has(Role.OPERATOR, found.account)),
+        "selection": found.describe(operator=access.has(Role.OPERATOR, found)),
     }
     if run := found.leading_run:
         context |= _run_context(request, run, usual_for(run), doubted, prices)
-    return show(request, "workloads/workload.html", context, account=found.account)
+    return show(request, "workloads/workload.html", context, account=found.account, about=found)
 
 
 def run_list(request: HttpRequest, workload: str) -> HttpResponseBase:
@@ -85,13 +85,15 @@ def run_list(request: HttpRequest, workload: str) -> HttpResponseBase:
     )
     context = _workload_context(request, found) | {"base": "workloads/base.html"}
     exported = RunSerializer(context={"untrusted": doubted}).to_representation
-    return list_page(request, page, found.runs.visible_to(access), context, exported=exported, account=found.account)
+    return list_page(
+        request, page, found.runs.visible_to(access), context, exported=exported, account=found.account, about=found
+    )
 
 
 def run_detail(request: HttpRequest, workload: str, run: int) -> HttpResponse:
     access = access_of(request)
     found = find_run(access, workload, run)
-    usual, is_operator = usual_for(found), access.has(Role.OPERATOR, found.account)
+    usual, is_operator = usual_for(found), access.has(Role.OPERATOR, found.workload)
     context = {
         **_run_context(request, found, usual, untrusted([found.account]), PriceTable.in_use()),
         "title": f"{found.workload.name}, {run_name(found)}",
@@ -101,7 +103,7 @@ def run_detail(request: HttpRequest, workload: str, run: int) -> HttpResponse:
         "failures": [(each, each.line_for(operator=is_operator)) for each in failures_of(found)[:MAX_CAUSES]],
     }
     polls = Q(account=found.account, kind=Poll.Kind.JOBS)
-    return show(request, "workloads/run.html", context, account=found.account, polls=polls)
+    return show(request, "workloads/run.html", context, account=found.account, about=found.workload, polls=polls)
 
 
 def _workload_context(request: HttpRequest, workload: Workload) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import translate
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -12,10 +12,16 @@ from django.db.models import F, Lookup, Q
 
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.words import listed
-from dashboard.mirror.models import Job, Pool
 
 MAX_PATTERNS, MAX_METADATA_LENGTH = 50, 200
 _ID_PATTERN = re.compile(r"[\w:*-]{1,128}")
+
+
+class Described(Protocol):
+    """A pool or job. Their models are in a higher package."""
+
+    key: Any
+    encrypted_properties: Any
 
 
 class Selection(models.Model):
@@ -45,7 +51,7 @@ class Selection(models.Model):
     def selects_nothing(self) -> bool:
         return not (self.jobs or self.pools or self.metadata)
 
-    def coverage(self) -> Callable[[Job, Pool | None], object]:
+    def coverage(self) -> Callable[[Any, Described | None], object]:
         """Build the test of whether a job is selected, or runs on a pool that is."""
         job_id, pool_id = _matcher(*self.jobs), _matcher(*self.pools)
         if not self.metadata:
@@ -57,9 +63,18 @@ class Selection(models.Model):
             or (pool and self.matches_metadata(pool))
         )
 
-    def matches_metadata(self, row: Job | Pool) -> bool:
-        held = _metadata_in(row.encrypted_properties)
-        return any(name in self.metadata and _matcher(self.metadata[name])(value) for name, value in held)
+    def matches_metadata(self, row: Described) -> bool:
+        return self.has_any(metadata_in(row.encrypted_properties))
+
+    def has_any(self, metadata: Sequence[tuple[str, str]]) -> bool:
+        return any(name in self.metadata and _matcher(self.metadata[name])(value) for name, value in metadata)
+
+    def fit(self, field: str, key: str) -> int:
+        """Say how closely its `jobs` or `pools` match an id: 0 for no match, and more for a longer pattern."""
+        patterns = getattr(self, field)
+        if not _matcher(*patterns)(key):
+            return 0
+        return max(2 * len(each.replace("*", "")) + 1 + ("*" not in each) for each in patterns if _matcher(each)(key))
 
     def covered_by_id(self) -> Q:
         """Select in SQL the jobs that it covers, apart from those that only metadata selects."""
@@ -119,10 +134,12 @@ def _matcher(*patterns: str) -> Callable[[str], object]:
 
 
 @lru_cache(maxsize=4096)
-def _metadata_in(encrypted_properties: str) -> list[tuple[str, str]]:
+def metadata_in(encrypted_properties: str, within: str = "") -> list[tuple[str, str]]:
+    """List the metadata of a description, or of one of its parts, in lower case."""
     try:
-        items = decrypt(encrypted_properties).get("metadata") if encrypted_properties else None
+        described = decrypt(encrypted_properties) if encrypted_properties else {}
     except DecryptionError:
         return []
+    items = (described.get(within) or {} if within else described).get("metadata")
     pairs = [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
     return [(str(each.get("name")).lower(), str(each.get("value")).lower()) for each in pairs]
