@@ -42,7 +42,7 @@ class Team(Selection):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return reverse_cached("team-edit", name=self.name)
+        return reverse_cached("team-edit", team=self.name)
 
 
 class UserQuerySet(models.QuerySet["User"]):

@@ -38,7 +38,8 @@ def require_existing(access: Access, account: Account, kind: type[Pool] | type[S
     try:
         find(account, kind, {kind.noun: name})
     except Http404:
-        if name in (".", ".."):
+        # Whose it is would not be known.
+        if name in (".", "..") or not access.sees_all_of(account):
             raise
         path = batch.path(PATHS[kind].partition("/")[0], name)
         cached_read(account, ("exists", path.lower()), lambda client: client.request("HEAD", path).status, seconds=2)

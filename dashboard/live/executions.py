@@ -24,7 +24,7 @@ def outcome(execution: Object | None) -> str | None:
 def _preparations(job: Job, access: Access) -> list[LiveItem]:
     path = f"/{job.subject}/jobpreparationandreleasetaskstatus"
     try:
-        rows = read_redacted(job.account, path, lambda client: client.items(path), access)
+        rows = read_redacted(job, path, lambda client: client.items(path), access)
     except Conflict as error:
         if error.code != "JobPreparationTaskOrReleaseTaskNotSpecified":
             raise
@@ -45,7 +45,7 @@ def _subtasks(task: Task, access: Access) -> list[LiveItem]:
     def read(client: BatchClient) -> Iterator[Object]:
         return (subtask.pop("nodeInfo", {}) | subtask for subtask in client.items(path))
 
-    rows = read_redacted(task.account, path, read, access)
+    rows = read_redacted(task, path, read, access)
     for row in rows:
         row.update({name: parse_time(row[name]) for name in ("start_time", "end_time")}, outcome=outcome(row))
     return _worst_first(rows, "outcome")

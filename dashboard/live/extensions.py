@@ -26,7 +26,7 @@ def _rows(node: Node, access: Access) -> list[LiveItem]:
 def _read(
     node: Node, path: str, read: Callable[[batch.BatchClient], Iterable[Object]], access: Access
 ) -> list[LiveItem]:
-    rows = read_redacted(node.account, path, lambda client: map(_item, read(client)), access)
+    rows = read_redacted(node, path, lambda client: map(_item, read(client)), access)
     # A script extension reports its script's output as a status, and output is for operators.
     return rows if access.has(Role.OPERATOR, node) else [LiveItem(row, statuses=None) for row in rows]
 

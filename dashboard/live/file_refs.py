@@ -5,8 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from django.core import signing
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q
 from django.http import Http404
 
+from dashboard.access.models import Role
 from dashboard.access.roles import Access
 from dashboard.audit.trail import record
 from dashboard.base.urls import reverse_cached
@@ -86,6 +89,25 @@ class FileRef:
         return client.stream(api_path(self.owner.subject, self.path), headers=range_header(*part) if part else {})
 
 
+def open_file(access: Access, owner: Task | Node, path: str) -> FileRef:
+    """Refer to a file for an operator of its owner. A node also has the files of every job that has run on it."""
+    file_ref, account = FileRef(owner, path), owner.account
+    if isinstance(owner, Task) or access.has(Role.OPERATOR, account):
+        return file_ref
+    top, job, *_ = (*SEPARATOR.split(path.lower()), "")
+    on_pool = account.jobs.filter(pool_key=owner.pool.key)
+    teams = access.with_role(Role.OPERATOR).partly_seen[account.pk]
+    others = on_pool.exclude(team__in=teams)
+    # A schedule's jobs share a folder that has its id.
+    in_folder = Q(key=job) | Q(key__startswith=f"{job}:")
+    is_theirs = top == "workitems" and on_pool.filter(in_folder).exists() and not others.filter(in_folder).exists()
+    if top != "startup" and not is_theirs and others.exists():
+        raise PermissionDenied(
+            "Other teams' jobs have run on this pool, so you can open only its start task's folder, and your own jobs'."
+        )
+    return file_ref
+
+
 def file_url(noun: str, path: str, /, **ids: str) -> str:
     """Return the page of a file or folder on the task or node with these ids."""
     if not path:
@@ -102,6 +124,8 @@ def record_read(access: Access, file_ref: FileRef, verb: str, ticket: str = "") 
     except signing.BadSignature:
         what = file_ref.path or "the files"
         summary = f"{verb.capitalize()} {what} of {owner.noun} {owner.name}."
-        record(access.name, f"file.{verb}", summary, account=owner.account, subject=owner.subject)
+        record(
+            access.name, f"file.{verb}", summary, account=owner.account, team_pk=owner.team_id, subject=owner.subject
+        )
         return signer.sign("open")
     return ticket

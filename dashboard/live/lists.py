@@ -98,7 +98,7 @@ def live_items(items: Iterable[Object]) -> list[LiveItem]:
 
 
 def read_redacted(
-    account: Account, what: str, read: Callable[[BatchClient], Iterable[Object]], access: Access
+    owner: Resource, what: str, read: Callable[[BatchClient], Iterable[Object]], access: Access
 ) -> list[LiveItem]:
     """Read Azure's items as this person may see them. Viewers and operators share one read, and no secret is held."""
 
@@ -106,4 +106,4 @@ def read_redacted(
         items = read_all(iter(read(client)))
         return [live_items(snake_cased(redacted(item, operator=role)) for item in items) for role in (False, True)]
 
-    return cached_read(account, (what,), both)[access.has(Role.OPERATOR, account)]
+    return cached_read(owner.account, (what,), both)[access.has(Role.OPERATOR, owner)]

@@ -5,6 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from dashboard.access.models import Role
+from dashboard.access.roles import Access
 from dashboard.mirror.activity import activity_of
 from dashboard.mirror.models import DescribedResource, Job, Node, Pool, Resource, Schedule, Task
 from dashboard.mirror.models.sources import snake_case, sources
@@ -45,11 +47,19 @@ _ENUM = re.compile(
 )
 
 
-def item(row: Resource, synced_at: datetime | None, *, operator: bool) -> dict[str, Any]:
+def properties_seen_by(access: Access, row: DescribedResource) -> dict[str, Any]:
+    """Return as much of the description as this person may see. A node's names the jobs that ran on it."""
+    shown = row.properties_for(operator=access.has(Role.OPERATOR, row))
+    if isinstance(row, Node) and row.account.pk in access.partly_seen:
+        return {name: value for name, value in shown.items() if name != "recentTasks"}
+    return shown
+
+
+def item(row: Resource, synced_at: datetime | None, access: Access) -> dict[str, Any]:
     """Return the resource as the API gives it."""
     shown: dict[str, Any] = {"id": row.name}
     if isinstance(row, DescribedResource):
-        shown |= snake_cased(row.properties_for(operator=operator), "")
+        shown |= snake_cased(properties_seen_by(access, row), "")
         shown |= shown.pop("execution_info", {})
     for name, attribute in FIELDS[type(row)].items():
         value = getattr(row, attribute)

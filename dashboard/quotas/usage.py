@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import Count, Min
 
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
-from dashboard.base.querysets import Reader
 from dashboard.base.urls import segment
 from dashboard.mirror.models import OPEN_JOB, Pool
 from dashboard.quotas.limits import LABELS, Limits, VmCores, limits_of
@@ -82,12 +82,14 @@ def quota_usage(account: Account, limits: Limits | None = None) -> list[QuotaUsa
     return found
 
 
-def visible_quota_usage(account: Account, limits: Limits, access: Reader) -> list[QuotaUsage]:
+def visible_quota_usage(account: Account, limits: Limits, access: Access) -> list[QuotaUsage]:
     """Return `quota_usage`, naming only the pools that this person may see. `used` still counts them all."""
-    visible = set(account.pools.visible_to(access).living().values_list("key", flat=True))
+    sizes = dict(account.pools.visible_to(access).living().values_list("key", "vm_size"))
     found = quota_usage(account, limits)
     for usage in found:
-        usage.holders = [holder for holder in usage.holders if not holder.is_pool or holder.name.lower() in visible]
+        usage.holders = [holder for holder in usage.holders if not holder.is_pool or holder.name.lower() in sizes]
+        if usage.kind == "jobs" and not access.sees_all_of(account):
+            usage.holders = sorted(_job_holders(account, set(sizes), access), key=lambda holder: -holder.amount)
     return found
 
 
@@ -97,14 +99,16 @@ def _label(family: str) -> str:
     return f"{family[start:].removesuffix('Family').strip() or family} family cores"
 
 
-def _job_holders(account: Account, pool_keys: set[str]) -> list[QuotaHolder]:
+def _job_holders(account: Account, pool_keys: set[str], access: Access | None = None) -> list[QuotaHolder]:
     """Count jobs by pool, and schedules. Each counts until it has completed, even while disabled."""
-    jobs = account.jobs.filter(OPEN_JOB)
+    jobs, schedules = account.jobs.filter(OPEN_JOB), account.schedules.living().exclude(state="completed")
+    if access:
+        jobs, schedules = jobs.visible_to(access), schedules.visible_to(access)
     by_pool = list(jobs.values_list("pool_key").annotate(Min("pool_name"), Count("pk")).order_by("pool_key"))
     holders = [QuotaHolder(name, f"pools/{segment(name)}", number) for key, name, number in by_pool if key in pool_keys]
     holders += [
         QuotaHolder("jobs with no pool", "jobs", sum(number for key, _, number in by_pool if key not in pool_keys)),
-        QuotaHolder("schedules", "jobschedules", account.schedules.living().exclude(state="completed").count()),
+        QuotaHolder("schedules", "jobschedules", schedules.count()),
     ]
     return [holder for holder in holders if holder.amount]
 

@@ -24,7 +24,7 @@ MAX_NAME_LENGTH, MAX_TEAMS = 64, 500
 # A worker does the accounts that are left after this long.
 TIME_LIMIT_SECONDS = 3
 _NAME = re.compile(rf"[A-Za-z0-9][\w.-]{{0,{MAX_NAME_LENGTH - 1}}}", re.ASCII)
-_RESERVED = (ALL, UNOWNED, "add")
+RESERVED_NAMES = (ALL, UNOWNED, "add")
 
 
 def find_team(access: Access, name: str) -> Team:
@@ -91,8 +91,8 @@ def _check(team: Team) -> None:
     others = Team.objects.exclude(pk=team.pk)
     if not _NAME.fullmatch(team.name):
         errors["name"] = f"Use up to {MAX_NAME_LENGTH} letters, digits, dots, - and _."
-    elif team.key in _RESERVED:
-        errors["name"] = f"{listed(list(_RESERVED))} have other meanings, so choose another name."
+    elif team.key in RESERVED_NAMES:
+        errors["name"] = f"{listed(list(RESERVED_NAMES))} have other meanings, so choose another name."
     elif others.filter(key=team.key).exists():
         errors["name"] = f"There is already a team named {team.name}."
     elif others.count() >= MAX_TEAMS:

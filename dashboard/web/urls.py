@@ -33,7 +33,17 @@ from dashboard.web.views.live import resources as live_resources
 from dashboard.web.views.live.files import files
 from dashboard.web.views.live.lists import live_list, panel
 from dashboard.web.views.resources import pages
-from dashboard.web.views.settings import accounts, alerts, discover, people, sign_in, single_sign_on, system, tokens
+from dashboard.web.views.settings import (
+    accounts,
+    alerts,
+    discover,
+    people,
+    sign_in,
+    single_sign_on,
+    system,
+    teams,
+    tokens,
+)
 from dashboard.web.views.triage import failures, incidents
 from dashboard.web.views.triage.search import search_failures
 from dashboard.web.views.workloads import changes as workload_changes
@@ -207,6 +217,10 @@ _settings = [
     path("people/<int:person>/remove/", people.remove_person, name="person-remove"),
     path("groups/add/", people.add_group_role, name="group-role-add"),
     path("groups/<int:group_role>/remove/", people.remove_group_role, name="group-role-remove"),
+    path("teams/", teams.teams_page, name="team-list"),
+    path("teams/add/", teams.edit, name="team-add"),
+    path("teams/<str:team>/", teams.edit, name="team-edit"),
+    path("teams/<str:team>/delete/", teams.delete, name="team-delete"),
     path("tokens/", tokens.tokens_page, name="token-list"),
     path("tokens/add/", tokens.add_token, name="token-add"),
     path("tokens/<int:number>/revoke/", tokens.revoke, name="token-revoke"),

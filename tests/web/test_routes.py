@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from dashboard import simulator
-from dashboard.access.models import GroupRole, Role, Token
+from dashboard.access.models import GroupRole, Role, Team, Token
 from dashboard.actions.catalog import ACTIONS
 from dashboard.alerts.models import Channel
 from dashboard.base.crypto import encrypt
@@ -60,6 +60,7 @@ def ids(busy, azure, account, api_as, person):
         "channel": Channel.objects.create(name="Pager", encrypted_url=encrypt("json://127.0.0.1:1"), paused=True).pk,
         "person": person("admin").pk,
         "group_role": GroupRole.objects.create(group="ops", role=Role.VIEWER).pk,
+        "team": Team.objects.create(name="ops", key="ops", pools=["ops-*"]).name,
         "workload": workload.name,
         "run": Run.objects.create(workload=workload, at=timezone.now()).pk,
         "number": Token.objects.get().pk,

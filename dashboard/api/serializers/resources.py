@@ -4,7 +4,6 @@ from typing import Any
 
 from rest_framework import serializers
 
-from dashboard.access.models import Role
 from dashboard.history.costs import length_and_cost
 from dashboard.mirror.items import FIELDS, item
 from dashboard.mirror.models import Job, Pool, Resource
@@ -17,8 +16,7 @@ class ResourceSerializer(serializers.ModelSerializer[Any]):
 
     def to_representation(self, instance: Resource) -> dict[str, Any]:
         # Straight from the declaration: going through each field would be seven times slower.
-        access = self.context["access"]
-        return item(instance, self.synced_at_of(instance), operator=access.has(Role.OPERATOR, instance))
+        return item(instance, self.synced_at_of(instance), self.context["access"])
 
     def synced_at_of(self, instance: Any) -> Any:
         return self.context["synced_at"]

@@ -21,7 +21,7 @@ from dashboard.live.dependencies import DEPENDENCIES
 from dashboard.live.downloads import download_response, head_response
 from dashboard.live.executions import PREPARATIONS, SUBTASKS
 from dashboard.live.extensions import EXTENSIONS, read_extension
-from dashboard.live.file_refs import FileRef, record_read
+from dashboard.live.file_refs import FileRef, open_file, record_read
 from dashboard.live.folders import FILES, is_recursive, read_folder
 from dashboard.live.images import IMAGES
 from dashboard.live.lists import LiveItem, LiveList
@@ -112,7 +112,7 @@ class FileView(ApiView):
     kind: type[Task] | type[Node]
 
     def open(self, file_path: str, verb: str) -> FileRef:
-        file_ref = FileRef(find_visible(self.access, self.kind, self.kwargs), file_path)
+        file_ref = open_file(self.access, find_visible(self.access, self.kind, self.kwargs), file_path)
         record_read(self.access, file_ref, verb)
         return file_ref
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.urls import reverse
+from django.urls import path, reverse
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
@@ -14,9 +14,11 @@ from dashboard.access.filters import TeamFilterSet
 from dashboard.access.models import Team
 from dashboard.access.serializers import TeamSerializer
 from dashboard.api.permissions import ManagesDashboard
+from dashboard.api.serializers.structs import schema_of
 from dashboard.api.serializers.teams import TeamChoicesSerializer
-from dashboard.api.views.base import ApiViewSet
+from dashboard.api.views.base import ApiView, ApiViewSet
 from dashboard.teams import manage
+from dashboard.teams.claims import Claims, claims
 
 
 @extend_schema_view(
@@ -29,10 +31,10 @@ class TeamViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destr
     queryset = Team.objects.all()
     serializer_class = TeamSerializer
     filterset_class = TeamFilterSet
-    lookup_url_kwarg, lookup_value_converter = "name", "str"
+    lookup_url_kwarg, lookup_value_converter = "team", "str"
 
     def get_object(self) -> Team:
-        return manage.find_team(self.access, self.kwargs["name"])
+        return manage.find_team(self.access, self.kwargs["team"])
 
     @extend_schema("team.add", summary="Make a team", request=TeamChoicesSerializer, responses={201: TeamSerializer})
     def create(self, request: Request) -> Response:
@@ -54,7 +56,19 @@ class TeamViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Destr
             raise serializers.ValidationError(serializers.as_serializer_error(error)) from None
 
 
+class ClaimsView(ApiView):
+    permission_classes = (ManagesDashboard,)
+
+    @extend_schema(
+        "team.claims",
+        summary="See what is unowned or claimed twice, and the teams that metadata suggests",
+        responses={200: schema_of(Claims)},
+    )
+    def get(self, request: Request) -> Response:
+        return Response(claims(self.access))
+
+
 router = SimpleRouter(use_regex_path=False)
 router.register("settings/teams", TeamViewSet)
 
-urlpatterns = router.urls
+urlpatterns = [*router.urls, path("settings/claims/", ClaimsView.as_view(), name="team-claims")]

@@ -36,7 +36,7 @@ from dashboard.triage.filters import FailureGroupFilterSet, IncidentFilterSet
 from dashboard.triage.lookup import find_group, find_incident
 from dashboard.triage.models import FailureGroup, Incident
 from dashboard.triage.serializers import IncidentNoteSerializer, IncidentSilenceSerializer
-from dashboard.triage.waiting.answer import why_waiting
+from dashboard.triage.waiting.answer import why_waiting_for
 
 _NOTHING_QUEUED = {"reason": "none", "reasons": [], "sentence": "No task is queued.", "checks": []}
 
@@ -103,7 +103,7 @@ class WaitingView(DetailView):
     serializer_class = WaitingSerializer
 
     def get_object(self) -> Any:
-        return why_waiting(find_visible(self.access, Job, self.kwargs)) or _NOTHING_QUEUED
+        return why_waiting_for(self.access, find_visible(self.access, Job, self.kwargs)) or _NOTHING_QUEUED
 
 
 @extend_schema_view(

@@ -1,8 +1,9 @@
 """Why a job's tasks are queued, in words, and the checks behind them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from dashboard.access.roles import Access
 from dashboard.base.words import count
 from dashboard.mirror.models import Job, Pool
 from dashboard.triage.context import RuleContext
@@ -95,6 +96,16 @@ class WaitingReason:
             return f"{waiting}, and nothing that Batchdeck checked explains why."
         also = f", while {self.shortage.found}" if self.shortage else ""
         return f"{waiting} because {self.cause.found}{also}.{self.besides(self.reason)}"
+
+
+def why_waiting_for(access: Access, job: Job) -> WaitingReason | None:
+    """Find why a job's tasks are queued, in words that name nothing that this person may not see."""
+    if (answer := why_waiting(job)) is None:
+        return None
+    texts = access.mask(job.account_id, [check.found for check in answer.checks])
+    return replace(
+        answer, checks=[replace(check, found=text) for check, text in zip(answer.checks, texts, strict=True)]
+    )
 
 
 def why_waiting(job: Job, context: RuleContext | None = None) -> WaitingReason | None:

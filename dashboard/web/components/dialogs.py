@@ -18,7 +18,13 @@ from dashboard.web.components.markup import html, joined
 from dashboard.web.forms.settings import Save, save_if_valid
 
 _DIALOG = "settings/dialog.html"
-_ADMINS_TABS = {"Accounts": "connection-list", "People": "person-list", "Alerts": "channel-list", "System": "system"}
+_ADMINS_TABS = {
+    "Accounts": "connection-list",
+    "People": "person-list",
+    "Teams": "team-list",
+    "Alerts": "channel-list",
+    "System": "system",
+}
 _EVERYONES_TABS = {"Tokens": "token-list", "Password": "own-password"}
 
 
@@ -30,7 +36,7 @@ def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
-def row_buttons(labels: dict[str, str], **ids: int) -> SafeString:
+def row_buttons(labels: dict[str, str], **ids: int | str) -> SafeString:
     """Make a row's buttons, each of which opens the dialog of a route. `labels` are by route name."""
     button = '<a class="button plain" href="{}" data-dialog>{}</a>'
     buttons = (html(button, reverse_cached(route, **ids), label) for route, label in labels.items())

@@ -17,6 +17,7 @@ from dashboard.access.tokens import highest_role
 from dashboard.accounts.models import Account
 from dashboard.accounts.storage import parse_storage_accounts
 from dashboard.batch import scrub
+from dashboard.web.forms.selections import IdListField, MetadataField
 
 _ROLES = [(role.label, role.label.capitalize()) for role in Role]
 _ROLES_EXPLAINED = "Viewers see states and errors. Operators also run the fleet. Admins also create, edit and delete."
@@ -113,6 +114,13 @@ class RolesForm(forms.Form):
 
     def roles(self) -> dict[tuple[Account | None, Team | None], Role]:
         return {self.places[name]: role for name, role in self.cleaned_data.items() if role}
+
+
+class TeamForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}))
+    metadata = MetadataField("One to a line. * stands for any text.", rows=2, placeholder="team=risk")
+    pools = IdListField("Ids or patterns, one to a line.", rows=2, placeholder="risk-*")
+    jobs = IdListField("Also selects job schedules.", rows=2, placeholder="var-*")
 
 
 class NewPasswordForm(forms.Form):

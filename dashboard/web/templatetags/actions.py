@@ -11,7 +11,7 @@ from dashboard.actions.catalog.replacement import left_short
 from dashboard.actions.evaluate import earlier_formulas
 from dashboard.actions.models import UNFINISHED, hold_on
 from dashboard.actions.submit import blocked, forbidden, read_only
-from dashboard.actions.targets import AnyTarget
+from dashboard.actions.targets import AnyTarget, account_of
 from dashboard.formula.starters import starters
 from dashboard.mirror.models import Pool, Resource
 from dashboard.web.components.links import action_url
@@ -87,7 +87,7 @@ def _entries(context: template.Context, actions: list[Action[Any]], target: AnyT
         {
             "action": action,
             "url": action_url(action, target),
-            "why_not": forbidden(access, action, target) or blocked(action, target),
+            "why_not": forbidden(access, action, target) or access.mask(account_of(target).pk, blocked(action, target)),
         }
         for action in actions
         if best and best >= action.role

@@ -14,7 +14,7 @@ from dashboard.mirror.models import Job, Node, Pool, Resource, Task
 from dashboard.triage.evidence import evidence_of
 from dashboard.triage.exit_codes import cause_of
 from dashboard.triage.models import Failure, Incident, Severity
-from dashboard.triage.waiting.answer import ORDINARY, PASSING, why_waiting
+from dashboard.triage.waiting.answer import ORDINARY, PASSING, why_waiting_for
 from dashboard.upkeep.verdict import triage_problems
 from dashboard.web.components.incidents import rows_of, stub_of
 from dashboard.web.views.triage.failures import groups_context
@@ -83,7 +83,7 @@ def incidents_of(context: template.Context, resource: Resource) -> dict[str, Any
     """Show a resource's open incidents and those of its nodes; for a job, also why it waits."""
     if resource.gone_at:
         return {}
-    answer = why_waiting(resource) if isinstance(resource, Job) else None
+    answer = why_waiting_for(context["access"], resource) if isinstance(resource, Job) else None
     keys = [check.incident for check in (answer.cause, answer.shortage) if check and check.incident] if answer else []
     wanted = Q(subject__in=[resource.subject, *(subject for _, subject in keys)])
     wanted |= Q(subject__startswith=f"{resource.subject}/")

@@ -114,7 +114,7 @@ def _form(
         "form_data": form_data,
         "errors": by_input,
         "other_errors": by_input.get("", []),
-        "refusal": refusal,
+        "refusal": access_of(request).mask(account.pk, refusal),
         "limits": {"tasks": MAX_TASKS, "megabytes": MAX_UPLOAD_MB},
         "reason": request.POST.get("reason") or (earlier.reason if earlier else request.GET.get("reason", "")),
         "earlier_try": earlier,
@@ -146,4 +146,4 @@ def _form(
 def _effects(request: HtmxRequest, action: Action[Any], target: AnyTarget, form_data: DefinitionInput) -> list[str]:
     parameters, remarks = parameters_in(action, form_data, request), Remarks()
     values = validate_parameters(action, parameters, account_of(target), remarks)
-    return [*action.effect(target, values), *remarks.sentences]
+    return [*access_of(request).mask(account_of(target).pk, action.effect(target, values)), *remarks.sentences]

@@ -19,7 +19,7 @@ from dashboard.batch import BatchError
 from dashboard.batch.blobs import StorageNotAllowed
 from dashboard.live import chunks
 from dashboard.live.downloads import download_response, head_response, picture_type
-from dashboard.live.file_refs import SEPARATOR, FileRef, file_url, record_read
+from dashboard.live.file_refs import SEPARATOR, FileRef, file_url, open_file, record_read
 from dashboard.live.files import FileProperties
 from dashboard.live.folders import FILES, is_recursive, read_folder
 from dashboard.live.lists import LiveItem
@@ -40,7 +40,7 @@ _TEMPLATE = "live/files.html"
 
 @never_cache
 def files(request: HttpRequest, kind: Any, path: str = "", **ids: str) -> HttpResponseBase:
-    file_ref = FileRef(resource_at(request, kind, ids, Role.OPERATOR), path)
+    file_ref = open_file(access_of(request), resource_at(request, kind, ids, Role.OPERATOR), path)
     context = {"title": file_ref.name or "Files", "path_links": _path_links(file_ref)}
     if request.GET.get("format") == "text":
         return _chunk(request, file_ref)

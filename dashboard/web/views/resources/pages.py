@@ -16,10 +16,10 @@ from dashboard.actions.submit import forbidden
 from dashboard.base.times import parse_duration
 from dashboard.bulk.select import bulk_actions
 from dashboard.mirror.activity import with_activity
+from dashboard.mirror.items import properties_seen_by
 from dashboard.mirror.lookup import PARENTS, children, task_definition
 from dashboard.mirror.models import (
     UNFINISHED_JOB,
-    DescribedResource,
     FailedAttempt,
     Job,
     Node,
@@ -102,7 +102,7 @@ def list_across_accounts(request: HttpRequest, kind: type[Pool | Job]) -> HttpRe
 
 def pool_detail(request: HttpRequest, **ids: str) -> HttpResponse:
     pool = resource_at(request, Pool, ids)
-    properties = _properties(request, pool)
+    properties = properties_seen_by(access_of(request), pool)
     jobs = pool.account.jobs.visible_to(access_of(request)).living().filter(pool_key=pool.key).for_list()
     jobs = with_activity(jobs)
     if pool.gone_at:
@@ -140,7 +140,7 @@ def node_detail(request: HttpRequest, **ids: str) -> HttpResponse:
         "running": running and table(_NODE_TASK_COLUMNS, running),
         "ran": ran and table(_NODE_TASK_COLUMNS, ran),
         "attempts": attempts.order_by("-end_time")[:MAX_ATTEMPTS],
-        "sections": sections(_properties(request, node), without=("errors", "startTaskInfo")),
+        "sections": sections(properties_seen_by(access_of(request), node), without=("errors", "startTaskInfo")),
     }
     return show_resource(request, "resources/node.html", node, context)
 
@@ -154,7 +154,7 @@ def job_detail(request: HttpRequest, **ids: str) -> HttpResponse:
         "first_listing": not (job.gone_at or job.tasks_read),
         "pool_link": pool_link(job),
         "latest": latest and table(TASKS.columns, latest),
-        "sections": sections(_properties(request, job)),
+        "sections": sections(properties_seen_by(access_of(request), job)),
     }
     return show_resource(request, "resources/job.html", job, context)
 
@@ -185,7 +185,7 @@ def schedule_detail(request: HttpRequest, **ids: str) -> HttpResponse:
     schedule = resource_at(request, Schedule, ids)
     jobs = schedule.account.jobs.visible_to(access_of(request)).of_schedule(schedule.key)
     shown = list(with_activity(jobs).living().for_list().order_by("-creation_time")[:MAX_SCHEDULE_JOBS])
-    properties = _properties(request, schedule)
+    properties = properties_seen_by(access_of(request), schedule)
     # Azure's own next run time means nothing unless the schedule is active.
     execution = {name: value for name, value in properties.get("executionInfo", {}).items() if name != "nextRunTime"}
     context = {
@@ -196,8 +196,3 @@ def schedule_detail(request: HttpRequest, **ids: str) -> HttpResponse:
         ),
     }
     return show_resource(request, "resources/schedule.html", schedule, context)
-
-
-def _properties(request: HttpRequest, row: DescribedResource) -> dict[str, Any]:
-    """Return as much of the resource's description as this reader may see."""
-    return row.properties_for(operator=access_of(request).has(Role.OPERATOR, row))
