@@ -1,11 +1,13 @@
 """What was seen, a minute at a time. Every measure is a sum, so coarser periods hold exactly what finer ones did."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from dashboard.access.models import Team
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.base.querysets import RestrictedQuerySet
 from dashboard.history.periods import BEGINNING, Grain
@@ -230,3 +232,44 @@ class Price(models.Model):
     def has_ended(self) -> bool:
         """Whether the row only marks the day from which a deleted price no longer applies."""
         return self.starts_on > BEGINNING and self.dedicated is None and self.spot is None
+
+
+class BudgetQuerySet(models.QuerySet["Budget"]):
+    def visible_to(self, access: Access) -> Self:
+        """Keep the budgets of what this person sees all of: an account, or a team in every account."""
+        whole = [account for account in access.accounts if access.sees_all_of(account)]
+        teams = {team for account, team in access.roles if account is None}
+        of_teams = Q(team__isnull=False) if None in teams else Q(team__in=teams)
+        if access.team_filter:
+            of_teams &= Q(team__key=access.team_filter.key)
+        return self.filter(Q(account__in=whole) | of_teams).select_related("team", "account")
+
+
+class Budget(models.Model):
+    """What one team, or one account, is meant to cost in a UTC month. It is in the price table's currency."""
+
+    team = models.OneToOneField(Team, models.CASCADE, null=True, related_name="+")
+    account = models.OneToOneField(Account, models.CASCADE, null=True, related_name="+")
+    amount = models.FloatField()
+
+    objects = BudgetQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(team=None, account__isnull=False) | Q(team__isnull=False, account=None),
+                name="budget_has_one_holder",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.holder.name}"
+
+    @property
+    def kind(self) -> str:
+        return "team" if self.team_id else "account"
+
+    @property
+    def holder(self) -> Team | Account:
+        holder: Team | Account = getattr(self, self.kind)
+        return holder

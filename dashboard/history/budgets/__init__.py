@@ -1,0 +1,1 @@
+"""Monthly budgets, and the forecasts that are held against them."""
