@@ -1,0 +1,100 @@
+"""Checks and saves an account's settings as a whole, for the API and for configuration files."""
+
+from copy import copy
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from rest_framework import serializers
+
+from dashboard.accounts.forms import NEEDED, AccountForm, defaults_for
+from dashboard.accounts.models import Account, Auth
+from dashboard.accounts.storage import parse_storage_accounts
+from dashboard.accounts.switches import set_switch
+from dashboard.actions.parameters import Flag, Many, Option, Parameters, Values
+from dashboard.base.crypto import DecryptionError, decrypt
+from dashboard.base.words import listed
+from dashboard.batch import CLOUDS, normalize_url
+from dashboard.batch.endpoints import endpoint_key
+from dashboard.triage.failures.lost_output import allow_uploaded_logs
+
+# These decide whom a secret is shown to, and as what.
+_RECIPIENT = ("auth", "cloud", "tenant_id", "client_id")
+_CONNECTION = (*_RECIPIENT, "azure_name", "api_version")
+
+
+def _text(help_text: str, **options: Any) -> serializers.CharField:
+    return serializers.CharField(default="", allow_blank=True, help_text=help_text, **options)
+
+
+class AccountChoicesSerializer(Parameters):
+    """A Batch account, and how to sign in to it."""
+
+    name = serializers.CharField(help_text="What Batchdeck calls it, such as prod.")
+    url = serializers.CharField(help_text="The account endpoint.")
+    auth = Option(Auth.values, default=Auth.SHARED_KEY.value)
+    secret = _text("The account key or client secret. It is stored encrypted, and never given back.", write_only=True)
+    tenant_id = _text("For Entra ID.")
+    client_id = _text("For Entra ID.")
+    azure_name = _text("Requests are signed with it. By default it is read from the endpoint, or else is `name`.")
+    cloud = Option(list(CLOUDS), required=False, help_text="By default it is read from the endpoint.")
+    api_version = _text("By default, the one that Batchdeck prefers.")
+    paused = Flag(default=False)
+    read_only = Flag(default=False)  # type: ignore[assignment]
+    storage_accounts = Many(
+        serializers.CharField(max_length=300), default=list, help_text="Those from which uploaded logs may be read."
+    )
+
+
+def check_account(values: Values, account: Account | None = None, connect: bool = True) -> Values:
+    """Return the values for `save_account`, or raise ValidationError. A new or changed connection is tried."""
+    errors: dict[str, Any] = {}
+    form = None
+    try:
+        if fields := _changed_connection(account, values) if account else values:
+            form = AccountForm(fields, instance=copy(account), connect=connect)
+            errors.update(form.errors.as_data())
+    except ValidationError as error:
+        error.update_error_dict(errors)
+    try:
+        storage = parse_storage_accounts(form.instance if form else account or Account(), values["storage_accounts"])
+    except ValidationError as error:
+        errors["storage_accounts"] = error
+    if errors:
+        raise ValidationError(errors)
+    return values | {"form": form, "storage_accounts": storage}
+
+
+@transaction.atomic
+def save_account(checked: Values, account: Account | None = None, *, actor: str) -> Account:
+    saved: Account = checked["form"].save(actor=actor) if checked["form"] else account
+    set_switch(saved, "paused", checked["paused"], actor=actor)
+    set_switch(saved, "read_only", checked["read_only"], actor=actor)
+    if checked["storage_accounts"] != saved.storage_accounts:
+        allow_uploaded_logs(saved, checked["storage_accounts"], actor=actor)
+    return saved
+
+
+def _changed_connection(account: Account, values: Values) -> Values | None:
+    """Return the form's fields if the connection is to change. The stored secret is used only as it was before."""
+    try:
+        url = normalize_url(values["url"])
+    except ValueError as error:
+        raise ValidationError({"url": str(error)}) from None
+    if endpoint_key(url) != endpoint_key(account.url):
+        advice = "Another endpoint is another account: give it another name."
+        raise ValidationError({"url": f"{account.name} is at {account.url}, and cannot move. {advice}"})
+    defaults = defaults_for(account.name, account.url)
+    fields = {name: values.get(name) or defaults.get(name, "") for name in (*_CONNECTION, "secret")}
+    changed = [name for name in _CONNECTION if fields[name] != getattr(account, name)]
+    uses_secret = fields["auth"] in NEEDED
+    if not changed and not (uses_secret and fields["secret"] and not account.has_secret(fields["secret"])):
+        return None
+    if uses_secret and not fields["secret"] and account.encrypted_secret:
+        if moved := [name for name in changed if name in _RECIPIENT]:
+            raise ValidationError({"secret": f"The stored secret is not used with another {listed(moved)}."})
+        try:
+            fields["secret"] = decrypt(account.encrypted_secret)
+        except DecryptionError as error:
+            raise ValidationError({"secret": str(error)}) from None
+    return fields

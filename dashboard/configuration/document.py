@@ -1,0 +1,59 @@
+"""Reads and writes TOML."""
+
+import json
+import re
+import tomllib
+from typing import IO, Any, NamedTuple
+
+import tomlkit
+
+from dashboard.access.limits import MEGABYTE
+from dashboard.configuration.mistakes import Mistake, Refused
+
+MAX_FILE_MB = 2
+# The empty table that closes a file, and so shows that none of it is missing.
+END = "end"
+
+
+class Document(NamedTuple):
+    text: str
+    sections: dict[str, Any]
+
+    @property
+    def is_whole(self) -> bool:
+        lines = (line.partition("#")[0].strip().lower() for line in reversed(self.text.split("\n")))
+        return next(filter(None, lines), "") == f"[{END}]"
+
+
+def read_document(file: IO[bytes]) -> Document:
+    """Parse a file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or raise Refused."""
+    data = file.read(MAX_FILE_MB * MEGABYTE + 1)
+    if len(data) > MAX_FILE_MB * MEGABYTE:
+        raise Refused([Mistake(f"The file is larger than the limit of {MAX_FILE_MB} MB.")])
+    try:
+        text = data.decode(json.detect_encoding(data))
+        return Document(text, tomllib.loads(text))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refused([Mistake("This is not UTF-8 or UTF-16 text. Save the file as UTF-8.", line=line)]) from None
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"\(at line (\d+)", str(error))
+        line = int(at[1]) if at else text.rstrip().count("\n") + 1
+        raise Refused([Mistake(f"This is not valid TOML: {error}.", line=line)]) from None
+    except (ValueError, RecursionError):
+        raise Refused([Mistake("A number is too long, or brackets are nested too deeply.")]) from None
+
+
+def toml_value(value: Any) -> str:
+    """Write a value on one line. A table's keys are sorted, since PostgreSQL does not keep their order."""
+    return _item(value).as_string()
+
+
+def _item(value: Any) -> tomlkit.items.Item:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _item(value[key]) for key in sorted(value)})
+        return table
+    is_whole = isinstance(value, float) and value.is_integer()
+    item: tomlkit.items.Item = tomlkit.item(int(value) if is_whole else value)
+    return item
