@@ -17,6 +17,8 @@ Batchdeck: an operations dashboard for Azure Batch.
   batchdeck user        add, list or remove people, or set a password
   batchdeck group       give roles to the groups of single sign-on
   batchdeck token       make, list or revoke API tokens
+  batchdeck export      write the configuration as a TOML file
+  batchdeck apply       make the configuration what such a file says
   batchdeck sync        read the accounts once, now
   batchdeck doctor      check the installation, and say how to fix it
   batchdeck confirm     check, by reading only, what is assumed about Azure

@@ -13,13 +13,18 @@ from dashboard.base.crypto import encrypt
 from dashboard.base.sql import serialized
 from dashboard.batch import CLOUDS, DEFAULT_API_VERSION, BatchClient, BatchError, cloud_of, normalize_url
 
-_NEEDED = {Auth.SHARED_KEY: ["secret"], Auth.SERVICE_PRINCIPAL: ["tenant_id", "client_id", "secret"]}
+NEEDED = {Auth.SHARED_KEY: ["secret"], Auth.SERVICE_PRINCIPAL: ["tenant_id", "client_id", "secret"]}
 
 
 def name_in(url: str) -> str:
     """Return the account's name in Azure, which a real account's URL starts with."""
     first, _, rest = (urlsplit(url).hostname or "").partition(".")
     return first if ".batch." in f".{rest}" else ""
+
+
+def defaults_for(name: str, url: str) -> dict[str, str]:
+    """Return what an account's optional fields are when they are left empty."""
+    return {"azure_name": name_in(url) or name, "cloud": cloud_of(url), "api_version": DEFAULT_API_VERSION}
 
 
 class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -68,8 +73,10 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
         fields = ("name", "url", "auth", "secret", "tenant_id", "client_id", "azure_name", "cloud", "api_version")
         labels = {"auth": "Sign in with"}
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, connect: bool = True, **options: Any) -> None:
+        """Without `connect`, it only looks for mistakes in the fields, and must not be saved."""
         super().__init__(*arguments, **options)
+        self.connect = connect
         if self.instance.pk:
             # Another endpoint would be another account, with this one's history.
             for name in ("name", "url"):
@@ -92,22 +99,21 @@ class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean(self) -> None:
         given = self.cleaned_data
-        for field in _NEEDED.get(given.get("auth", ""), []):
+        for field in NEEDED.get(given.get("auth", ""), []):
             if given.get(field) == "":
                 self.add_error(field, f"This is needed to sign in with: {Auth(given['auth']).label}.")
         if self.errors:
             return
-        given["azure_name"] = given["azure_name"] or name_in(given["url"]) or given["name"]
-        given["cloud"] = given["cloud"] or cloud_of(given["url"])
-        given["api_version"] = given["api_version"] or DEFAULT_API_VERSION
-        self.instance.encrypted_secret = encrypt(given["secret"]) if given["auth"] in _NEEDED else ""
+        for name, default in defaults_for(given["name"], given["url"]).items():
+            given[name] = given[name] or default
+        self.instance.encrypted_secret = encrypt(given["secret"]) if given["auth"] in NEEDED else ""
         # A model form would keep the stored ids where they are left out, and they may be another identity's.
         self.instance.tenant_id = self.instance.client_id = ""
 
     def _post_clean(self) -> None:
         """Check the connection, now that the instance has the form's values."""
         super()._post_clean()  # type: ignore[misc]
-        if not self.errors and (problem := connection_problem(self.instance)):
+        if self.connect and not self.errors and (problem := connection_problem(self.instance)):
             self.add_error(None, f"{problem}{self._name_hint() if is_about_the_key(problem) else ''}")
 
     def _name_hint(self) -> str:

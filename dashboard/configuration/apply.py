@@ -16,19 +16,13 @@ from dashboard.configuration.changes import Change, Outcome
 from dashboard.configuration.document import END, Document
 from dashboard.configuration.entries import Entry, check_entries, read_entries
 from dashboard.configuration.kind import Kind
-from dashboard.configuration.kinds import KINDS
+from dashboard.configuration.kinds import DELETING_ORDER, KINDS
+from dashboard.configuration.kinds.accounts import ACCOUNTS
 from dashboard.configuration.mistakes import Mistake, Refused
 from dashboard.configuration.stored import Configuration, Stored, read_stored
+from dashboard.triage.wording import some
 
 MAX_ATTEMPTS = 3
-
-_CUT_SHORT = (
-    f"--prune needs [{END}] as the file's last line, lest an empty file, or one that was cut short, delete the rest."
-)
-_NEVER_PRUNED = (
-    "It is not in the file, and --prune never deletes an account, whose history would go too. "
-    "Add it to the file, or first run `batchdeck account remove {name}`."
-)
 
 
 def apply(document: Document, *, source: str, actor: str, prune: bool = False, dry_run: bool = False) -> Outcome:
@@ -36,8 +30,8 @@ def apply(document: Document, *, source: str, actor: str, prune: bool = False, d
     for _ in range(MAX_ATTEMPTS):
         stored, outcome = read_stored(), Outcome(dry_run)
         entries, mistakes = read_entries(document)
-        if prune and not document.is_whole:
-            mistakes.append(Mistake(_CUT_SHORT))
+        if prune and (danger := _why_not_prune(document, entries, stored)):
+            mistakes.append(Mistake(danger))
         # What a misspelt section or a missing end leaves out is not meant to go.
         may_prune = prune and not mistakes
         # Before the transaction, since Azure may be slow to answer.
@@ -61,6 +55,19 @@ def apply(document: Document, *, source: str, actor: str, prune: bool = False, d
     raise Refused([Mistake("The configuration kept being changed while the file was checked. Apply it again.")])
 
 
+def _why_not_prune(document: Document, entries: list[Entry], stored: Configuration) -> str | None:
+    """Tell whether this looks like a piece of a file, or like the file of another installation."""
+    if not entries:
+        return "The file has no entries, so --prune would delete everything."
+    if not document.is_whole:
+        return f"--prune needs [{END}] as the file's last line, to show that the file has not been cut short."
+    if stored[ACCOUNTS] and not any(entry.kind is ACCOUNTS and entry.key in stored[ACCOUNTS] for entry in entries):
+        names = some([each.row.name for each in stored[ACCOUNTS].values()])
+        advice = "If that is meant, first use `batchdeck account remove`."
+        return f"The file has none of the accounts here ({names}), so --prune would delete them all. {advice}"
+    return None
+
+
 def _save_all(entries: list[Entry], stored: Configuration, outcome: Outcome, actor: str) -> None:
     for kind in KINDS:
         own, access = [entry for entry in entries if entry.kind is kind], _admin(actor)
@@ -72,7 +79,7 @@ def _save_all(entries: list[Entry], stored: Configuration, outcome: Outcome, act
                 kind.stand_in(entry.key[0])
             if kind.secret and before and kind.secret.is_held_by(before.row) and not entry.secret:
                 outcome.unset.append(entry.variable)
-        wanted = {entry.key for entry in own}
+        wanted = {entry.key for entry in own} | kind.automatic()
         outcome.left += [(kind, each) for key, each in stored[kind].items() if key not in wanted]
 
 
@@ -89,21 +96,20 @@ def _save(entry: Entry, before: Stored | None, access: Access) -> list[Change]:
 
 
 def _delete_rest(outcome: Outcome, refused: set[Kind], actor: str) -> list[Mistake]:
-    """Delete what is left, later kinds first. Pass over the kinds that a refused entry may still hold on to."""
+    """Delete what is left. Pass over the kinds that a refused entry may still hold on to."""
     held = refused | {named for kind in refused for named in kind.references.values()}
     mistakes, access = [], _admin(actor)
-    for kind, stored in sorted(outcome.left, key=lambda pair: -KINDS.index(pair[0])):
-        label = kind.label(stored.values)
-        if not kind.delete:
-            mistakes.append(Mistake(_NEVER_PRUNED.format_map(stored.values), where=label))
-        elif kind not in held:
-            outcome.changes.append(Change(kind, stored, None, kind.losses(stored.row)))
-            try:
-                with transaction.atomic():
-                    kind.delete(access, stored.row)
-            except (ValidationError, Blocked) as error:
-                reason = " ".join(error.messages) if isinstance(error, ValidationError) else error
-                mistakes.append(Mistake(f"It is not in the file, but cannot be deleted. {reason}", where=label))
+    left = sorted(outcome.left, key=lambda pair: DELETING_ORDER.index(pair[0]))
+    deletions = [(kind, stored, kind.losses(stored.row)) for kind, stored in left if kind not in held]
+    for kind, stored, losses in deletions:
+        outcome.changes.append(Change(kind, stored, None, losses))
+        try:
+            with transaction.atomic():
+                kind.delete(access, stored.row)
+        except (ValidationError, Blocked) as error:
+            reason = " ".join(error.messages) if isinstance(error, ValidationError) else error
+            message = f"It is not in the file, but cannot be deleted. {reason}"
+            mistakes.append(Mistake(message, where=kind.label(stored.values)))
     outcome.left = []
     return mistakes
 

@@ -1,6 +1,7 @@
 """What applying a file changes, and how that is said."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,7 @@ class Change:
     before: Stored | None
     after: Stored | None
     # What goes with a row that is deleted.
-    losses: str = ""
+    losses: Sequence[str] = ()
 
     @property
     def sign(self) -> str:
@@ -35,9 +36,11 @@ class Change:
             values = kind.without_defaults(after.values)
             lines = [f"{name} = {_shown(value)}" for name, value in values.items() if name not in kind.identity]
         else:
-            lines = [self.losses] if self.losses else []
+            lines = list(self.losses)
         if kind.secret and after and after.secret != (before and before.secret):
-            was, now = (HIDDEN if each and kind.secret.is_held_by(each.row) else _shown(None) for each in (before, after))
+            was, now = (
+                HIDDEN if each and kind.secret.is_held_by(each.row) else _shown(None) for each in (before, after)
+            )
             lines.append(f"{kind.secret.field}: {was} -> {now}" if before else f"{kind.secret.field} = {now}")
         label = kind.label(next(each.values for each in (after, before) if each))
         return [f"{self.sign} {label}", *(f"    {line}" for line in lines)]
@@ -61,7 +64,7 @@ class Outcome:
     def describe(self) -> list[str]:
         lines = [line for change in self.changes for line in change.describe()]
         if self.left:
-            lines.append("Left alone, though not in the file (--prune deletes all but accounts):")
+            lines.append("Left alone, though not in the file (--prune would delete these):")
             lines += [f"    {kind.label(stored.values)}" for kind, stored in self.left]
         if self.unset:
             lines.append(f"Stored secrets stay as they are where no variable is set: {some(self.unset)}.")

@@ -5,45 +5,21 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from rest_framework import serializers
 
 from dashboard.accounts.forms import NEEDED, AccountForm, defaults_for
-from dashboard.accounts.models import Account, Auth
+from dashboard.accounts.models import Account
 from dashboard.accounts.storage import parse_storage_accounts
 from dashboard.accounts.switches import set_switch
-from dashboard.actions.parameters import Flag, Many, Option, Parameters, Values
+from dashboard.actions.parameters import Values
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.words import listed
-from dashboard.batch import CLOUDS, normalize_url
+from dashboard.batch import normalize_url
 from dashboard.batch.endpoints import endpoint_key
 from dashboard.triage.failures.lost_output import allow_uploaded_logs
 
 # These decide whom a secret is shown to, and as what.
 _RECIPIENT = ("auth", "cloud", "tenant_id", "client_id")
 _CONNECTION = (*_RECIPIENT, "azure_name", "api_version")
-
-
-def _text(help_text: str, **options: Any) -> serializers.CharField:
-    return serializers.CharField(default="", allow_blank=True, help_text=help_text, **options)
-
-
-class AccountChoicesSerializer(Parameters):
-    """A Batch account, and how to sign in to it."""
-
-    name = serializers.CharField(help_text="What Batchdeck calls it, such as prod.")
-    url = serializers.CharField(help_text="The account endpoint.")
-    auth = Option(Auth.values, default=Auth.SHARED_KEY.value)
-    secret = _text("The account key or client secret. It is stored encrypted, and never given back.", write_only=True)
-    tenant_id = _text("For Entra ID.")
-    client_id = _text("For Entra ID.")
-    azure_name = _text("Requests are signed with it. By default it is read from the endpoint, or else is `name`.")
-    cloud = Option(list(CLOUDS), required=False, help_text="By default it is read from the endpoint.")
-    api_version = _text("By default, the one that Batchdeck prefers.")
-    paused = Flag(default=False)
-    read_only = Flag(default=False)  # type: ignore[assignment]
-    storage_accounts = Many(
-        serializers.CharField(max_length=300), default=list, help_text="Those from which uploaded logs may be read."
-    )
 
 
 def check_account(values: Values, account: Account | None = None, connect: bool = True) -> Values:
@@ -67,7 +43,8 @@ def check_account(values: Values, account: Account | None = None, connect: bool 
 
 @transaction.atomic
 def save_account(checked: Values, account: Account | None = None, *, actor: str) -> Account:
-    saved: Account = checked["form"].save(actor=actor) if checked["form"] else account
+    """Save what `check_account` returned for this account, or for a new one."""
+    saved: Account = checked["form"].save(actor=actor) if checked["form"] or not account else account
     set_switch(saved, "paused", checked["paused"], actor=actor)
     set_switch(saved, "read_only", checked["read_only"], actor=actor)
     if checked["storage_accounts"] != saved.storage_accounts:

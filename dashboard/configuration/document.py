@@ -3,6 +3,8 @@
 import json
 import re
 import tomllib
+from datetime import date, time
+from io import BytesIO, TextIOWrapper
 from typing import IO, Any, NamedTuple
 
 import tomlkit
@@ -31,8 +33,8 @@ def read_document(file: IO[bytes]) -> Document:
     if len(data) > MAX_FILE_MB * MEGABYTE:
         raise Refused([Mistake(f"The file is larger than the limit of {MAX_FILE_MB} MB.")])
     try:
-        text = data.decode(json.detect_encoding(data))
-        return Document(text, tomllib.loads(text))
+        text = TextIOWrapper(BytesIO(data), json.detect_encoding(data)).read()
+        return Document(text, _as_json(tomllib.loads(text)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refused([Mistake("This is not UTF-8 or UTF-16 text. Save the file as UTF-8.", line=line)]) from None
@@ -42,6 +44,15 @@ def read_document(file: IO[bytes]) -> Document:
         raise Refused([Mistake(f"This is not valid TOML: {error}.", line=line)]) from None
     except (ValueError, RecursionError):
         raise Refused([Mistake("A number is too long, or brackets are nested too deeply.")]) from None
+
+
+def _as_json(value: Any) -> Any:
+    """Turn TOML's dates and times into the text that the API would be sent."""
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_json(each) for each in value]
+    return value.isoformat() if isinstance(value, date | time) else value
 
 
 def toml_value(value: Any) -> str:

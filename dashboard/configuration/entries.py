@@ -22,7 +22,12 @@ from dashboard.configuration.stored import Configuration, Stored
 
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]{0,199}")
 # The serializers speak to those who send JSON.
-_IN_TOML = {"Give a JSON object": "Give a table", "Give a JSON list": "Give a list", "such field": "such key", "The fields here": "The keys here"}
+_IN_TOML = {
+    "Give a JSON object": "Give a table",
+    "Give a JSON list": "Give a list",
+    "such field": "such key",
+    "The fields here": "The keys here",
+}
 
 
 @dataclass
@@ -57,7 +62,9 @@ class Entry:
         for spoken, wanted in _IN_TOML.items():
             message = message.replace(spoken, wanted)
         self.faulty.update(keys[:1])
-        self.mistakes.append(Mistake(message, (kind.section, self.number, *keys), f"{label}: {path}" if path else label))
+        self.mistakes.append(
+            Mistake(message, (kind.section, self.number, *keys), f"{label}: {path}" if path else label)
+        )
 
     @contextmanager
     def noting_errors(self, *, follow_on: bool = False) -> Iterator[None]:
@@ -112,6 +119,7 @@ def _section_fault(section: str, tables: Any) -> str | None:
 def check_entries(entries: list[Entry], stored: Configuration, *, prune: bool) -> None:
     """Give each entry its mistakes, and its values if it may differ from what is stored. This checks connections."""
     firsts: dict[tuple[Kind, Key], Entry] = {}
+    automatic = {kind: kind.automatic() for kind in KINDS}
     for entry in entries:
         first = firsts.setdefault((entry.kind, entry.key), entry)
         if first is not entry and any(entry.key):
@@ -119,11 +127,11 @@ def check_entries(entries: list[Entry], stored: Configuration, *, prune: bool) -
             entry.refuse(name, f"This {entry.kind.noun} is given twice: it is also entry number {first.number + 1}.")
         for name, kind, wanted in _references(entry):
             key = kind.key_of({"name": wanted})
-            if (kind, key) in firsts:
+            if (kind, key) in firsts or key in automatic[kind]:
                 continue
             if key not in stored[kind]:
                 entry.refuse(name, f"There is no {kind.noun} named {wanted[:100]}, in the file or in Batchdeck.")
-            elif prune and kind.delete:
+            elif prune:
                 entry.refuse(name, f"The {kind.noun} {wanted} is not in the file, so --prune would delete it.")
         _validate(entry, stored[entry.kind].get(entry.key))
 

@@ -64,8 +64,7 @@ class Kind:
     describe: Callable[[Any], Values]
     # Takes the serializer's values and the row that they replace, if any. Returns the saved row.
     save: Callable[[Access, Values, Any], Any]
-    # None if `--prune` never deletes one.
-    delete: Callable[[Access, Any], object] | None
+    delete: Callable[[Access, Any], object]
     # The keys by which an entry is matched to a row, each with what makes its spellings one.
     identity: Mapping[str, Callable[[str], str]] = field(default_factory=lambda: {"name": str.lower})
     # The keys that name one or several things of an earlier kind.
@@ -78,7 +77,9 @@ class Kind:
     # Makes a bare row in place of a refused one, so that the entries which name it can still be checked.
     stand_in: Callable[[str], object] = lambda name: None
     # Says what else goes when a row is deleted.
-    losses: Callable[[Any], str] = lambda row: ""
+    losses: Callable[[Any], list[str]] = lambda row: []
+    # Finds the keys of the rows that Batchdeck keeps by itself. They can be named with no entry, and are never pruned.
+    automatic: Callable[[], set[Key]] = set
     # Runs after the transaction, if a row has changed.
     afterwards: Callable[[], object] = lambda: None
 

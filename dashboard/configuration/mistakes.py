@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+MAX_SHOWN = 100
 # In lower case: a section, then the number of one of its entries, then that entry's key and those within it.
 Place = tuple[str | int, ...]
 
@@ -33,10 +34,11 @@ class Refused(Exception):
         """Word each mistake as a compiler would, in the order of the file."""
         lines = _lines_by_place(self.text)
         found = sorted(((each.line or _line_of(each.place, lines), each) for each in self.mistakes), key=lambda x: x[0])
-        return [
+        said = [
             ": ".join(filter(None, (f"{source}:{line}" if line else source, each.where, each.message)))
-            for line, each in found
+            for line, each in found[:MAX_SHOWN]
         ]
+        return said + ([f"And {len(found) - MAX_SHOWN:,} more."] if len(found) > MAX_SHOWN else [])
 
 
 def _line_of(place: Place, lines: dict[Place, int]) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from itertools import count
+from typing import Any
 
 from dashboard.accounts.models import Account
 from dashboard.base.sql import serialized
@@ -25,9 +26,13 @@ def adopt_schedules(account: Account, workloads: list[Workload]) -> tuple[list[W
         account.workloads.filter(pk__in=left_over, saved_by="", status_pages=None).delete()
         for key in new:
             name = free_name(schedules[key].name, account)
-            chosen = {"jobs": [f"{key}:*"], "job_schedule": key, "failures_allowed": 100 * MANY_FAILURES}
-            account.workloads.create(name=name, key=name.lower(), team_id=schedules[key].team_id, **chosen)
+            account.workloads.create(name=name, key=name.lower(), team_id=schedules[key].team_id, **usual_terms(key))
     return list(account.workloads.all()), schedules
+
+
+def usual_terms(key: str) -> dict[str, Any]:
+    """Return the fields of the workload that Batchdeck makes for a job schedule."""
+    return {"jobs": [f"{key}:*"], "job_schedule": key, "failures_allowed": 100 * MANY_FAILURES}
 
 
 def free_name(wanted: str, account: Account, *, other_than: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Makes, changes and deletes workloads. Pages and the API both come through here."""
+"""Makes, changes and deletes workloads. Pages, the API and `batchdeck apply` all come through here."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -51,8 +51,13 @@ def find_run(access: Access, name: str, pk: int) -> Run:
     return run
 
 
-def save_workload(access: Access, values: Mapping[str, Any], workload: Workload | None = None) -> Workload:
-    """Make or change a workload, or raise ValidationError. `values` has the account's name, and the fields to set."""
+def save_workload(
+    access: Access, values: Mapping[str, Any], workload: Workload | None = None, *, with_runs: bool = True
+) -> Workload:
+    """Make or change a workload, or raise ValidationError. `values` has the account's name, and the fields to set.
+
+    Without `with_runs`, its runs are left for a worker to work out.
+    """
     account = access.account(values["account"], Role.OPERATOR)
     with serialized("workloads"):
         before = _locked(workload) if workload else None
@@ -76,8 +81,9 @@ def save_workload(access: Access, values: Mapping[str, Any], workload: Workload 
         _assign(workload)
         event, verb = ("changed", "Changed") if before else ("added", "Made")
         _record(access, workload, event, f"{verb} the workload {workload.name}: {_terms(workload)}.")
-    fill(workload)
-    _assign(workload)
+    if with_runs:
+        fill(workload)
+        _assign(workload)
     return workload
 
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from dashboard.actions.parameters import Parameters
-from dashboard.quotas.limits import CORES_VALIDATORS, LABELS, QUOTA_VALIDATORS, validate_name
+from dashboard.quotas.limits import LABELS
 from dashboard.quotas.models import Quotas
 
 
@@ -33,36 +32,6 @@ class QuotasSerializer(serializers.Serializer[Any]):
     read_at = serializers.DateTimeField(allow_null=True, help_text="From Azure Resource Manager.")
     read_error = serializers.CharField(allow_null=True)
     typed_at = serializers.DateTimeField(allow_null=True)
-
-
-def _limit() -> serializers.IntegerField:
-    return serializers.IntegerField(validators=QUOTA_VALIDATORS, allow_null=True, required=False)
-
-
-def _validate_keys(by_name: dict[str, Any]) -> None:
-    for name in by_name:
-        validate_name(name)
-
-
-class TypedSizeSerializer(Parameters):
-    cores = serializers.IntegerField(validators=CORES_VALIDATORS, required=False)
-    family = serializers.CharField(validators=[validate_name], required=False)
-
-
-class TypedQuotasSerializer(Parameters):
-    pools = _limit()
-    jobs = _limit()
-    dedicated = _limit()
-    spot = _limit()
-    families = serializers.DictField(
-        child=_limit(), validators=[_validate_keys], required=False, help_text="Dedicated cores, by VM family."
-    )
-    sizes = serializers.DictField(
-        child=TypedSizeSerializer(), validators=[_validate_keys], required=False, help_text="By VM size."
-    )
-
-    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {"sizes": {name.lower(): size for name, size in values.get("sizes", {}).items()}}
 
 
 class DiscoveredAccountSerializer(serializers.Serializer[Any]):

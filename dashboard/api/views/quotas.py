@@ -10,9 +10,10 @@ from rest_framework.response import Response
 from dashboard.access.models import Role
 from dashboard.accounts.models import Auth
 from dashboard.api.permissions import ManagesDashboard
-from dashboard.api.serializers.quotas import QuotasSerializer, SubscriptionSerializer, TypedQuotasSerializer
+from dashboard.api.serializers.quotas import QuotasSerializer, SubscriptionSerializer
 from dashboard.api.views.base import ApiView, ListView
 from dashboard.base.paging import BadQuery
+from dashboard.configuration.serializers import TypedQuotasSerializer
 from dashboard.quotas.discovery import resource_manager, subscriptions
 from dashboard.quotas.limits import limits_of, save_typed_quotas
 from dashboard.quotas.usage import visible_quota_usage

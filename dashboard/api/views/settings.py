@@ -1,10 +1,11 @@
-"""The twins of the settings pages. Nothing here takes or gives a secret."""
+"""The twins of the settings pages. Nothing here gives a secret."""
 
 from typing import Any
 
-from django.urls import path
+from django.core.exceptions import ValidationError
+from django.urls import path, reverse
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins
+from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
@@ -14,12 +15,15 @@ from rest_framework.routers import SimpleRouter
 from dashboard.access.filters import GroupRoleFilterSet, PersonFilterSet, TokenFilterSet
 from dashboard.access.models import GroupRole, Token, User
 from dashboard.access.people import set_active
+from dashboard.access.roles import Access
 from dashboard.access.serializers import ApiTokenSerializer, HeldRoleSerializer, PersonSerializer
 from dashboard.access.tokens import revoke_token
 from dashboard.accounts.switches import set_switch
 from dashboard.api.permissions import ManagesDashboard
 from dashboard.api.serializers.settings import AccountSettingsSerializer, AccountSwitchesSerializer, SystemSerializer
 from dashboard.api.views.base import ApiView, ApiViewSet, ListView
+from dashboard.configuration.connections import check_account, save_account
+from dashboard.configuration.serializers import AccountChoicesSerializer
 from dashboard.triage.failures.lost_output import allow_uploaded_logs
 from dashboard.upkeep.health import account_health, system_health
 
@@ -80,6 +84,22 @@ class AccountSettingsViewSet(mixins.ListModelMixin, ApiViewSet):
 
     def get_queryset(self) -> Any:
         return account_health(self.access)
+
+    @extend_schema(
+        "settings.add_account",
+        summary="Check the connection to a Batch account, and add it",
+        request=AccountChoicesSerializer,
+        responses={201: AccountSettingsSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        try:
+            account = save_account(check_account(AccountChoicesSerializer.parse(request.data)), actor=self.access.name)
+        except ValidationError as error:
+            raise serializers.ValidationError(serializers.as_serializer_error(error)) from None
+        # The request's own access has listed the accounts without this one.
+        health = account_health(Access(self.access.user, self.access.token), pk=account.pk)[0]
+        location = reverse("api:account-detail", args=[account.name])
+        return Response(self.get_serializer(health).data, 201, headers={"Location": location})
 
     @extend_schema(
         "settings.switch",

@@ -6,3 +6,5 @@ from dashboard.configuration.kinds.teams import GROUP_ROLES, TEAMS
 from dashboard.configuration.kinds.workloads import WORKLOADS
 
 KINDS = (ACCOUNTS, QUOTAS, TEAMS, GROUP_ROLES, WORKLOADS, BUDGETS)
+# Accounts are first, since what goes with one then stands in the way of nothing else.
+DELETING_ORDER = (ACCOUNTS, *reversed(KINDS[1:]))

@@ -1,26 +1,42 @@
 """Accounts, and the quotas that were typed in for them."""
 
+from functools import partial
 from typing import Any
 
+from django.db import transaction
 from rest_framework import serializers
 
 from dashboard.access.roles import Access
 from dashboard.accounts.forms import defaults_for
 from dashboard.accounts.models import Account
+from dashboard.accounts.remove import WHAT_GOES, remove_account, stop_account
 from dashboard.actions.parameters import Values
-from dashboard.configuration.connections import AccountChoicesSerializer, check_account, save_account
+from dashboard.configuration.connections import check_account, save_account
 from dashboard.configuration.kind import Kind, Secret
+from dashboard.configuration.serializers import AccountChoicesSerializer, TypedQuotasSerializer
 from dashboard.quotas.limits import LABELS, save_typed_quotas
 from dashboard.quotas.models import Quotas
-from dashboard.quotas.serializers import TypedQuotasSerializer
+from dashboard.upkeep.losses import losses
 
 
 def _describe_account(account: Account) -> Values:
     usual = defaults_for(account.name, account.url)
-    names = [name for name in AccountChoicesSerializer().fields if name != "secret"]
+    names = [name for name in AccountChoicesSerializer().names if name != "secret"]
     values = {name: getattr(account, name) for name in names}
     # The API version is always written, since a later release may prefer another.
     return values | {name: None for name in ("azure_name", "cloud") if values[name] == usual[name]}
+
+
+def _delete_account(access: Access, account: Account) -> None:
+    """Stop an account, and remove it once the transaction is over: its mirror is too large to go within one."""
+    transaction.on_commit(partial(remove_account, account, actor=access.name, losses=losses(account)))
+    stop_account(account)
+    # These would hold on to the workloads and teams that they show.
+    account.status_pages.all().delete()
+
+
+def _account_losses(account: Account) -> list[str]:
+    return [WHAT_GOES, "Applying an older file does not bring its history back.", *losses(account)]
 
 
 def _stand_in(name: str) -> None:
@@ -36,7 +52,8 @@ ACCOUNTS = Kind(
     describe=_describe_account,
     check=check_account,
     save=lambda access, checked, account: save_account(checked, account, actor=access.name),
-    delete=None,
+    delete=_delete_account,
+    losses=_account_losses,
     secret=Secret("secret", "encrypted_secret", "BATCHDECK_ACCOUNT_{}_SECRET"),
     stand_in=_stand_in,
 )

@@ -16,9 +16,11 @@ from dashboard.teams.manage import delete_team, reassign_all, save_team
 from dashboard.teams.serializers import TeamChoicesSerializer
 
 
-def _team_losses(team: Team) -> str:
+def _team_losses(team: Team) -> list[str]:
     roles, tokens = team.grants.filter(group="").count(), team.tokens.filter(revoked_at=None).count()
-    return f"With it go {count(roles, 'role')} given to people and {count(tokens, 'token')}." if roles or tokens else ""
+    return (
+        [f"With it go {count(roles, 'role')} given to people and {count(tokens, 'token')}."] if roles or tokens else []
+    )
 
 
 TEAMS = Kind(

@@ -10,10 +10,11 @@ from dashboard.base.words import count
 from dashboard.configuration.kind import Kind, name_of, selection_of
 from dashboard.configuration.kinds.accounts import ACCOUNTS
 from dashboard.configuration.kinds.teams import TEAMS
+from dashboard.workloads.choices import WorkloadChoicesSerializer
 from dashboard.workloads.job_schedules import usual_terms
 from dashboard.workloads.manage import delete_workload, save_workload
 from dashboard.workloads.models import Workload
-from dashboard.workloads.serializers import IsoDuration, WorkloadChoicesSerializer
+from dashboard.workloads.serializers import IsoDuration
 
 _SET_BY_BATCH = ("team", "jobs", "pools", "metadata", "schedule")
 
@@ -61,7 +62,7 @@ def _take_over(account: Account, key: str, name: str) -> Workload | None:
     """Give this name to the workload that Batchdeck made for a job schedule, if it has made one. Its runs stay."""
     if not (made := account.workloads.filter(job_schedule=key).first()):
         return None
-    if made.saved_by:
+    if _rows().filter(pk=made.pk).exists():
         raise ValidationError({"job_schedule": f"The workload {made.name} already stands for it."})
     if Workload.objects.filter(key=name.lower()).exclude(pk=made.pk).exists():
         raise ValidationError({"name": f"There is already a workload named {name}."})
@@ -79,11 +80,11 @@ def _delete(access: Access, workload: Workload) -> None:
     Workload.objects.filter(pk=workload.pk).update(saved_by="")
 
 
-def _losses(workload: Workload) -> str:
+def _losses(workload: Workload) -> list[str]:
     if workload.job_schedule:
-        return "It stays for as long as its job schedule does, with Batchdeck's own settings."
+        return ["Only its settings go. Batchdeck keeps a workload for each job schedule that it finds."]
     runs = workload.runs.count()
-    return f"With it goes the record of {count(runs, 'run')}." if runs else ""
+    return [f"With it goes the record of {count(runs, 'run')}."] if runs else []
 
 
 def _stand_in(name: str) -> None:
@@ -102,4 +103,5 @@ WORKLOADS = Kind(
     references={"account": ACCOUNTS, "team": TEAMS},
     stand_in=_stand_in,
     losses=_losses,
+    automatic=lambda: set(Workload.objects.filter(saved_by="").values_list("key")),
 )

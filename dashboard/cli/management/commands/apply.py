@@ -20,7 +20,9 @@ class Command(command.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", help="in TOML, or - for standard input")
         parser.add_argument("--dry-run", action="store_true", help="show what would change, and change nothing")
-        parser.add_argument("--prune", action="store_true", help="delete what the file lacks, apart from accounts")
+        parser.add_argument(
+            "--prune", action="store_true", help="delete what the file lacks, even an account with its history"
+        )
 
     def handle(self, *, file: str, dry_run: bool, prune: bool, **options: Any) -> None:
         source = "standard input" if file == "-" else _printable([file])

@@ -7,7 +7,9 @@ from dashboard.configuration.export import export
 
 
 class Command(command.Command):
-    help = "Write accounts, teams, workloads, channels and the like as a TOML file, on standard output. It has no secrets."
+    help = (
+        "Write accounts, teams, workloads, channels and the like as a TOML file, on standard output. It has no secrets."
+    )
 
     def handle(self, **options: Any) -> None:
         # TOML is UTF-8, whatever the locale.

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from dashboard.access.roles import Access, admin_access
 from dashboard.accounts.forms import AccountForm, connection_problem
 from dashboard.accounts.models import Account
-from dashboard.accounts.remove import remove_account
+from dashboard.accounts.remove import WHAT_GOES, remove_account
 from dashboard.accounts.switches import Switch, set_switch
 from dashboard.base.words import span
 from dashboard.triage.failures.lost_output import allow_uploaded_logs
@@ -119,8 +119,7 @@ def remove(request: HtmxRequest, account: str) -> HttpResponse:
         TypedNameForm(posted(request), name=removed.name),
         lambda _: remove_account(removed, actor=access.name, losses=lost),
         heading=f"Remove {removed.name}",
-        text="Batchdeck forgets its credentials, history, incidents, operations and status pages, and the roles on it. "
-        "The audit trail stays. Nothing in Azure changes.",
+        text=WHAT_GOES,
         warnings=lost,
         button="Remove",
         danger=True,
