@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 
 from dashboard.accounts.forms import NEEDED, AccountForm, defaults_for
@@ -29,7 +29,9 @@ def check_account(values: Values, account: Account | None = None, connect: bool 
     try:
         if fields := _changed_connection(account, values) if account else values:
             form = AccountForm(fields, instance=copy(account), connect=connect)
-            errors.update(form.errors.as_data())
+            errors = {
+                name.replace(NON_FIELD_ERRORS, "non_field_errors"): list(said) for name, said in form.errors.items()
+            }
     except ValidationError as error:
         error.update_error_dict(errors)
     try:
