@@ -220,6 +220,13 @@ class Duration(serializers.CharField):
         return UNLIMITED if length.days >= _UNLIMITED_DAYS else str(isodate.duration_isoformat(length))
 
 
+class Length(Duration):
+    """A duration of Batchdeck's own, which is read as a timedelta."""
+
+    def run_validation(self, data: Any = None) -> timedelta | None:
+        return parse_duration(super().run_validation(data), max_days=math.inf)
+
+
 class Time(serializers.DateTimeField):
     default_error_messages = {"invalid": "Give a time such as 2030-01-31T18:00Z."}
 

@@ -1,7 +1,7 @@
 """Makes, changes and deletes workloads. Pages and the API both come through here."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -25,7 +25,7 @@ from dashboard.workloads.follow import fill
 from dashboard.workloads.job_schedules import RESERVED_NAMES, free_name
 from dashboard.workloads.models import Run, RunState, Workload
 from dashboard.workloads.owners import assign_workloads
-from dashboard.workloads.timetable import clean_cron, clean_zone
+from dashboard.workloads.timetable import clean_timetable
 
 MAX_NAME_LENGTH = 100
 LONGEST_LIMIT = timedelta(days=90)
@@ -129,13 +129,7 @@ def _check(workload: Workload, before: Workload | None) -> None:
         workload.clean()
     except ValidationError as error:
         error.update_error_dict(errors)
-    cleaners: dict[str, Callable[[str], str]] = {"schedule": clean_cron, "time_zone": clean_zone}
-    for field, clean in cleaners.items():
-        try:
-            text = getattr(workload, field).strip()
-            setattr(workload, field, clean(text) if text else Workload._meta.get_field(field).get_default())  # type: ignore[union-attr]
-        except ValueError as error:
-            errors[field] = str(error)
+    errors |= clean_timetable(workload)
     errors = dict(_faults(workload, before)) | errors
     if errors:
         raise ValidationError(errors)

@@ -1,11 +1,12 @@
-"""When a workload's runs are due. A clock change neither skips a run nor doubles it, as with Debian's cron."""
+"""When a run or a maintenance window is due. A clock change neither skips nor doubles it, as with Debian's cron."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice, takewhile
-from zoneinfo import ZoneInfo, available_timezones
+from typing import Any
+from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
@@ -56,6 +57,18 @@ def clean_zone(text: str) -> str:
     raise ValueError(f"There is no time zone “{text}”. {advice}")
 
 
+def clean_timetable(row: Any) -> dict[str, Any]:
+    """Rewrite a row's `schedule` and `time_zone` as they are stored. Return their faults, by field."""
+    errors = {}
+    for field, clean, default in (("schedule", clean_cron, ""), ("time_zone", clean_zone, "UTC")):
+        try:
+            text = getattr(row, field).strip()
+            setattr(row, field, clean(text) if text else default)
+        except ValueError as error:
+            errors[field] = str(error)
+    return errors
+
+
 def zone_names() -> list[str]:
     return sorted(_zones().values())
 
@@ -69,7 +82,7 @@ def _zones() -> dict[str, str]:
 @dataclass(frozen=True)
 class Timetable:
     cron: str
-    zone: ZoneInfo
+    zone: tzinfo
 
     def __str__(self) -> str:
         return CronSim(self.cron, datetime.now(UTC)).explain()

@@ -1,7 +1,8 @@
 from rest_framework import serializers
 
 from dashboard.access.models import Role
-from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters, team_parameter
+from dashboard.actions.selections import SelectionParameters, team_parameter
+from dashboard.api.serializers.selections import SelectedMetadata
 from dashboard.status.manage import link_url
 from dashboard.status.models import MAX_TITLE_LENGTH, StatusPage
 from dashboard.status.serializers import StatusPageExportSerializer

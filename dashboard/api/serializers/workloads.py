@@ -1,16 +1,12 @@
-from datetime import timedelta
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from dashboard.access.models import Role
-from dashboard.actions.parameters import Duration, Flag
-from dashboard.api.serializers.selections import SelectedMetadata, SelectionParameters, team_parameter
+from dashboard.api.serializers.selections import SelectedMetadata
 from dashboard.api.serializers.structs import schema_of
-from dashboard.base.times import parse_duration
 from dashboard.triage.run_failures import RunFailure, failures_of
-from dashboard.workloads.manage import MAX_NAME_LENGTH
 from dashboard.workloads.models import Run, Step
 from dashboard.workloads.more_nodes import Offer
 from dashboard.workloads.serializers import IsoDuration, RunSerializer, WorkloadExportSerializer
@@ -24,25 +20,6 @@ class WorkloadSerializer(WorkloadExportSerializer):
 
     class Meta(WorkloadExportSerializer.Meta):
         fields = (*WorkloadExportSerializer.Meta.fields, "metadata", "run")
-
-
-class _Limit(Duration):
-    def run_validation(self, data: Any = None) -> timedelta | None:
-        return parse_duration(super().run_validation(data), max_days=float("inf"))
-
-
-class WorkloadChoicesSerializer(SelectionParameters):
-    """A workload's jobs and times. Any one match of `jobs`, `pools` and `metadata` selects a job."""
-
-    name = serializers.CharField(max_length=MAX_NAME_LENGTH)
-    account = serializers.CharField()
-    team = team_parameter()
-    schedule = serializers.CharField(default="", allow_blank=True, max_length=200, help_text="Such as `0 2 * * 1-5`.")
-    time_zone = serializers.CharField(default="UTC", max_length=100)
-    start_within = _Limit(default=None, allow_null=True)
-    finish_within = _Limit(default=None, allow_null=True)
-    failures_allowed = serializers.FloatField(default=0, help_text="The percentage that may fail without an incident.")
-    announce = Flag(default=False, help_text="Tell channels of each finish.")
 
 
 class StepSerializer(serializers.ModelSerializer[Step]):

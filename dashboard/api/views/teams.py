@@ -15,10 +15,10 @@ from dashboard.access.models import Team
 from dashboard.access.serializers import TeamSerializer
 from dashboard.api.permissions import ManagesDashboard
 from dashboard.api.serializers.structs import schema_of
-from dashboard.api.serializers.teams import TeamChoicesSerializer
 from dashboard.api.views.base import ApiView, ApiViewSet
 from dashboard.teams import manage
 from dashboard.teams.claims import Claims, claims
+from dashboard.teams.serializers import TeamChoicesSerializer
 
 
 @extend_schema_view(

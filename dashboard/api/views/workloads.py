@@ -13,17 +13,13 @@ from rest_framework.routers import SimpleRouter
 
 from dashboard.access.models import Role
 from dashboard.actions.targets import route_of
-from dashboard.api.serializers.workloads import (
-    RunDetailSerializer,
-    SuggestionSerializer,
-    WorkloadChoicesSerializer,
-    WorkloadSerializer,
-)
+from dashboard.api.serializers.workloads import RunDetailSerializer, SuggestionSerializer, WorkloadSerializer
 from dashboard.api.views.base import ApiView, ApiViewSet, DetailView, ListView
 from dashboard.mirror.lookup import find_visible
 from dashboard.mirror.models import Job
 from dashboard.upkeep.verdict import untrusted
 from dashboard.workloads import manage
+from dashboard.workloads.choices import WorkloadChoicesSerializer
 from dashboard.workloads.filters import RunFilterSet, WorkloadFilterSet
 from dashboard.workloads.models import Run, Workload
 from dashboard.workloads.serializers import RunSerializer

@@ -1,5 +1,7 @@
 """The settings page for alert channels, and their messages."""
 
+from typing import Any
+
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -9,13 +11,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from dashboard.access.roles import admin_access
+from dashboard.alerts.channels import delete_channel, save_channel
 from dashboard.alerts.filters import DeliveryFilterSet
-from dashboard.alerts.models import Channel, Delivery
+from dashboard.alerts.models import REMINDERS, Channel, Delivery
 from dashboard.alerts.plan import queue_test
 from dashboard.alerts.serializers import DeliverySerializer
 from dashboard.alerts.services import EXAMPLES
-from dashboard.audit.trail import record
-from dashboard.base.sql import serialized
 from dashboard.base.urls import reverse_cached
 from dashboard.mirror.states import Status
 from dashboard.web.components.dialogs import posted, settings_frame
@@ -24,7 +25,7 @@ from dashboard.web.components.frame import HtmxRequest, Link, show
 from dashboard.web.components.lists import ListPage, list_page
 from dashboard.web.components.markup import ago, badge, html
 from dashboard.web.components.tables import Column
-from dashboard.web.forms.alerts import REMINDERS, ChannelForm
+from dashboard.web.forms.alerts import ChannelForm
 from dashboard.web.forms.settings import save_if_valid
 
 _STATES = {
@@ -89,12 +90,16 @@ def overview(request: HttpRequest) -> HttpResponseBase:
 @require_http_methods(["GET", "POST"])
 def edit(request: HttpRequest, channel: int | None = None) -> HttpResponse:
     access = admin_access(request)
-    row = Channel() if channel is None else get_object_or_404(Channel.objects.visible_to(access), pk=channel)
-    title = f"Change {row.name}" if row.pk else "Add a channel"
-    form = ChannelForm(posted(request), row)
-    if save_if_valid(form, lambda _: form.save_as(access.name, request.build_absolute_uri("/").removesuffix("/"))):
+    row = None if channel is None else get_object_or_404(Channel.objects.visible_to(access), pk=channel)
+    title = f"Change {row.name}" if row else "Add a channel"
+
+    def save(values: dict[str, Any]) -> None:
+        saved = save_channel(values, row, actor=access.name, origin=request.build_absolute_uri("/").removesuffix("/"))
         if "test" in request.POST:
-            queue_test(row, actor=access.name)
+            queue_test(saved, actor=access.name)
+
+    form = ChannelForm(posted(request), access, row, request.GET.get("team", ""))
+    if save_if_valid(form, save):
         return redirect("channel-list")
     context = {"title": title, "crumbs": [Link("Alerts", reverse("channel-list"))], "form": form, "examples": EXAMPLES}
     return show(request, "alerts/channel.html", context, live=False, status=400 if form.errors else 200)
@@ -112,9 +117,7 @@ def remove(request: HtmxRequest, channel: int) -> HttpResponse:
     access = admin_access(request)
     row = get_object_or_404(Channel.objects.visible_to(access).for_display(), pk=channel)
     if request.method == "POST":
-        with serialized("channels"):
-            if Channel.objects.filter(pk=row.pk).delete()[0]:
-                record(access.name, "channel.removed", f"Removed the {row.kind} alert channel {row.name}.")
+        delete_channel(row, actor=access.name)
         messages.success(request, f"Removed the channel {row.name}.")
         return redirect("channel-list")
     context = {"title": "Remove a channel", "channel": row, "open": row.threads.count()}

@@ -1,6 +1,6 @@
 from rest_framework import serializers
 
-from dashboard.api.serializers.selections import SelectionParameters
+from dashboard.actions.selections import SelectionParameters
 from dashboard.teams.manage import MAX_NAME_LENGTH
 
 
