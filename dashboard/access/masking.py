@@ -15,6 +15,7 @@ Text = TypeVar("Text")
 
 # An id that is only digits cannot be told from a count.
 _WORD = re.compile(r"(?<![\w-])(?=[\w:-]*[^\W\d])[\w-]+(?::[\w-]+)*")
+_NAMED = re.compile(rf"\b(job|pool|schedule|workload|task|node) {re.escape(HIDDEN)}", re.IGNORECASE)
 # These are in higher packages, so they are reached through the account. A pool or job hides what is in it too.
 _KINDS = {"pools": "nodes", "jobs": "tasks", "schedules": "", "workloads": ""}
 _WORDS_AT_ONCE = 2000
@@ -28,10 +29,13 @@ def masked(access: Reader, account: Account, text: Text) -> Text:
     hidden = {key for batch in batched(keys, _WORDS_AT_ONCE) for key in _hidden_among(access, account, batch)}
     if not hidden:
         return text
-    found: Text = _each_string(
-        text, lambda string: _WORD.sub(lambda word: HIDDEN if word[0].lower() in hidden else word[0], string)
-    )
+    found: Text = _each_string(text, lambda string: _without(hidden, string))
     return found
+
+
+def _without(hidden: set[str], sentence: str) -> str:
+    plain = _WORD.sub(lambda word: HIDDEN if word[0].lower() in hidden else word[0], sentence)
+    return _NAMED.sub(lambda named: f"{'S' if named[1].istitle() else 's'}omeone else's {named[1].lower()}", plain)
 
 
 def _hidden_among(access: Reader, account: Account, keys: Sequence[str]) -> set[str]:

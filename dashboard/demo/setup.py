@@ -1,4 +1,4 @@
-"""Populates the demo with people, quotas, history, workloads and a status page."""
+"""Populates the demo with people, teams, quotas, history, workloads and a status page."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -19,16 +19,24 @@ from dashboard.simulator import AccountQuotas
 from dashboard.simulator.catalog import vm_size
 from dashboard.simulator.load import Load
 from dashboard.status.manage import link_path, publish, save_page
+from dashboard.teams.manage import save_team
 from dashboard.upkeep.run import run_after_sync
 from dashboard.workloads.manage import save_workload
 
+# The simulated company has more, which the teams page suggests.
+_TEAMS = ("finance", "studio", "data", "media", "genomics")
+# An operator of this team only, named after it.
+MEMBER = _TEAMS[0]
 _HOURS_TO_FINISH = {"nightly-var": 4, "settlement": 4, "fx-rates": 3}
 
 
 def add_people(password: str) -> None:
-    """Add one for each role, named after it. Hashing a password is slow on purpose, so it is done once."""
+    """Add one for each role, named after it, and the teams with one member. All have the same password."""
+    teams = {name: save_team({"name": name, "metadata": {"team": name}}, actor=COMMAND_LINE) for name in _TEAMS}
+    add_user(MEMBER, None, Role.OPERATOR, team=teams[MEMBER], actor=COMMAND_LINE)
     for role in Role:
         add_user(role.label, None, role, actor=COMMAND_LINE)
+    # Hashing is slow on purpose, so it is done once.
     User.objects.update(password=make_password(password))
 
 

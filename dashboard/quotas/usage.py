@@ -47,6 +47,11 @@ class QuotaUsage:
         return self.limit is not None and self.used >= max(self.limit, 1)
 
     @property
+    def held_by_others(self) -> int:
+        """What is used by pools and jobs that the reader does not see."""
+        return self.used - sum(holder.amount for holder in self.holders)
+
+    @property
     def near(self) -> bool:
         return self.limit is not None and self.used >= max(NEAR * self.limit, 1)
 
@@ -86,9 +91,14 @@ def visible_quota_usage(account: Account, limits: Limits, access: Access) -> lis
     """Return `quota_usage`, naming only the pools that this person may see. `used` still counts them all."""
     sizes = dict(account.pools.visible_to(access).living().values_list("key", "vm_size"))
     found = quota_usage(account, limits)
+    if access.sees_all_of(account):
+        return found
+    families = {limits.size(name).family.lower() for name in set(sizes.values())}
+    found = [usage for usage in found if not usage.family or usage.family.lower() in families]
     for usage in found:
+        usage.read_from_name &= set(sizes.values())
         usage.holders = [holder for holder in usage.holders if not holder.is_pool or holder.name.lower() in sizes]
-        if usage.kind == "jobs" and not access.sees_all_of(account):
+        if usage.kind == "jobs":
             usage.holders = sorted(_job_holders(account, set(sizes), access), key=lambda holder: -holder.amount)
     return found
 

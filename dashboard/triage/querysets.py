@@ -65,7 +65,7 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
         return self.annotate(owner_pk=_owner("resolved_at"))
 
     def conceal(self, rows: Sequence[Any], account_pk: int, access: Any) -> None:
-        """Also drop the causes that they cannot see, and the remedies that are for others to apply."""
+        """Also drop the causes and facts that they cannot see, and the remedies that are for others to apply."""
         incidents, account = self.model.objects, next(each for each in access.accounts if each.pk == account_pk)
         causes = {row.caused_by_id for row in rows} - {None}
         seen = {*incidents.filter(pk__in=causes).for_teams_of(access).values_list("pk", flat=True)} if causes else ()
@@ -85,8 +85,10 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
                 if not _root(offer) or access.has(Role.OPERATOR, Share(account, owners.get(_root(offer))))
             ]
         links = {offer.get("url") for row in rows for offer in row.offers}
+        facts = [row.facts for row in rows]
         super().conceal(rows, account_pk, access)
-        for row in rows:
+        for row, whole in zip(rows, facts, strict=True):
+            row.facts = [fact for fact, before in zip(row.facts, whole, strict=True) if fact == list(before)]
             row.offers = [offer for offer in row.offers if offer.get("url") in links]
 
 

@@ -67,10 +67,10 @@ def ids(busy, azure, account, api_as, person):
     }
 
 
-def calls(ids, pages, api):
+def calls(ids, pages, api, only=""):
     """Each route and method, with its reply and whether it changed anything but the books."""
     for route, view in routes():
-        for method in methods(view) if route not in PUBLIC else ():
+        for method in methods(view) if route not in PUBLIC and re.search(only, route) else ():
             with CaptureQueriesContext(connection) as queries:
                 reply = getattr(api if route.startswith("/api/") else pages, method)(filled(route, ids))
             writes = [query["sql"] for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]

@@ -13,7 +13,7 @@ from dashboard.accounts.models import Auth
 from dashboard.cli import command, parts
 from dashboard.cli.accounts import save_account
 from dashboard.cli.processes import Part, supervise
-from dashboard.demo.setup import add_people, populate, publish_example
+from dashboard.demo.setup import MEMBER, add_people, populate, publish_example
 
 
 class Command(command.Command):
@@ -43,6 +43,7 @@ class Command(command.Command):
             self.say(f"The Batchdeck demo is at {url}/\n\nSign in as:")
             for role in reversed(Role.labels):
                 self.say(f"  {role:<9} password {password}")
+            self.say(f"  {MEMBER:<9} password {password}  (an operator of that team only)")
             self.say(f"\nA status page, which needs no sign-in: {url}{status_page[0]}")
             self.say("\nCtrl-C stops it and deletes its data.")
             if sys.stdout.isatty() and (sys.platform != "linux" or "DISPLAY" in os.environ):

@@ -9,7 +9,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
 from dashboard.access.models import Role
-from dashboard.access.roles import access_of
+from dashboard.access.roles import Access, access_of
 from dashboard.access.teams import ALL
 from dashboard.accounts.connect import CALL_FAILURES
 from dashboard.actions.submit import forbidden
@@ -118,9 +118,17 @@ def pool_detail(request: HttpRequest, **ids: str) -> HttpResponse:
         "auto_scale_run": run,
         "auto_scale_results": dict(pair.partition("=")[::2] for pair in str(run.get("results", "")).split(";") if pair),
         "jobs": shown and table(job_columns(pool=False), shown),
+        "is_shared": _has_unseen_jobs(access_of(request), pool),
         "sections": sections(properties, without=("resizeErrors", "autoScaleRun")),
     }
     return show_resource(request, "resources/pool.html", pool, context)
+
+
+def _has_unseen_jobs(access: Access, pool: Pool) -> bool:
+    if pool.gone_at or access.sees_all_of(pool.account):
+        return False
+    jobs = pool.account.jobs.filter(UNFINISHED_JOB, pool_key=pool.key)
+    return jobs.count() > jobs.visible_to(access).count()
 
 
 def node_detail(request: HttpRequest, **ids: str) -> HttpResponse:
