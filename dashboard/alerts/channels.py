@@ -21,10 +21,18 @@ _SETTINGS = ("name", "least_severity", "remind_minutes", "paused")
 _NAMED: dict[str, Any] = {"accounts": Account, "teams": Team, "workloads": Workload}
 
 
-def save_channel(values: Mapping[str, Any], channel: Channel | None = None, *, actor: str, origin: str = "") -> Channel:
+def save_channel(
+    values: Mapping[str, Any],
+    channel: Channel | None = None,
+    *,
+    actor: str,
+    origin: str = "",
+    may_get_nothing: bool = False,
+) -> Channel:
     """Make or change a channel from the values of a `ChannelChoicesSerializer`, or raise ValidationError.
 
-    An empty `url` keeps the stored one, and so does an empty `origin`.
+    An empty `url` keeps the stored one, and so does an empty `origin`. With `may_get_nothing`, it may be for no
+    account or no team, as in the export of a channel whose last one was deleted.
     """
     with serialized("channels"):
         before = _present(channel) if channel else None
@@ -37,7 +45,7 @@ def save_channel(values: Mapping[str, Any], channel: Channel | None = None, *, a
         channel.all_teams = values["all_teams"] or (
             values["all_teams"] is None and not (values["teams"] or values["workloads"])
         )
-        chosen = _check(channel, before, url, values)
+        chosen = _check(channel, before, url, values, may_get_nothing)
         # The other columns are a worker's, which may have written them since they were read.
         columns = {*_SETTINGS, "all_accounts", "all_teams", "origin"}
         channel.origin = origin or channel.origin
@@ -72,9 +80,11 @@ def _present(channel: Channel) -> Channel:
     raise ValidationError(f"{channel.name} has been removed.")
 
 
-def _check(channel: Channel, before: Channel | None, url: str, values: Mapping[str, Any]) -> dict[str, list[Any]]:
+def _check(
+    channel: Channel, before: Channel | None, url: str, values: Mapping[str, Any], may_get_nothing: bool
+) -> dict[str, list[Any]]:
     """Raise ValidationError, or return the accounts, teams and workloads that `values` names."""
-    errors, chosen = dict(_faults(channel, before, values)), {}
+    errors, chosen = dict(_faults(channel, before, values, may_get_nothing)), {}
     if url or not before:
         try:
             channel.kind = check_url(url)
@@ -94,12 +104,14 @@ def _check(channel: Channel, before: Channel | None, url: str, values: Mapping[s
     return chosen
 
 
-def _faults(channel: Channel, before: Channel | None, values: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _faults(
+    channel: Channel, before: Channel | None, values: Mapping[str, Any], may_get_nothing: bool
+) -> list[tuple[str, str]]:
     is_taken = Channel.objects.filter(name__iexact=channel.name).exclude(pk=channel.pk).exists()
     has_accounts, has_owners = bool(values["accounts"]), bool(values["teams"] or values["workloads"])
     # One whose last account, team or workload was deleted may stay as it is.
-    lost_accounts = before and not (before.all_accounts or before.accounts.exists())
-    lost_owners = before and before.is_orphaned
+    lost_accounts = may_get_nothing or (before and not (before.all_accounts or before.accounts.exists()))
+    lost_owners = may_get_nothing or (before and before.is_orphaned)
     tests = [
         ("name", not channel.name.isprintable(), "Use one line of plain text."),
         ("name", is_taken, f"There is already a channel named {channel.name}."),

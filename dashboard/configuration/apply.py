@@ -92,7 +92,7 @@ def _save(entry: Entry, before: Stored | None, access: Access) -> list[Change]:
         saved = kind.save(access, entry.values, before and kind.rows().get(pk=before.row.pk))
         after = Stored.of(kind, kind.rows().get(pk=saved.pk))
         transaction.set_rollback(after == before)
-    return [] if after == before else [Change(kind, before, after)]
+    return [] if after == before else [Change(kind, before, after, kind.caveats(after.row))]
 
 
 def _delete_rest(outcome: Outcome, refused: set[Kind], actor: str) -> list[Mistake]:

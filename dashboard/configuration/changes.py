@@ -19,8 +19,8 @@ class Change:
     kind: Kind
     before: Stored | None
     after: Stored | None
-    # What goes with a row that is deleted.
-    losses: Sequence[str] = ()
+    # Sentences, such as on what goes with a row that is deleted.
+    notes: Sequence[str] = ()
 
     @property
     def sign(self) -> str:
@@ -36,14 +36,14 @@ class Change:
             values = kind.without_defaults(after.values)
             lines = [f"{name} = {_shown(value)}" for name, value in values.items() if name not in kind.identity]
         else:
-            lines = list(self.losses)
+            lines = []
         if kind.secret and after and after.secret != (before and before.secret):
             was, now = (
                 HIDDEN if each and kind.secret.is_held_by(each.row) else _shown(None) for each in (before, after)
             )
             lines.append(f"{kind.secret.field}: {was} -> {now}" if before else f"{kind.secret.field} = {now}")
         label = kind.label(next(each.values for each in (after, before) if each))
-        return [f"{self.sign} {label}", *(f"    {line}" for line in lines)]
+        return [f"{self.sign} {label}", *(f"    {line}" for line in (*lines, *self.notes))]
 
 
 @dataclass

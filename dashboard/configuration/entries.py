@@ -150,7 +150,7 @@ def _validate(entry: Entry, stored: Stored | None) -> None:
         _read_secret(entry, kind.secret)
         given = _without(given, {kind.secret.field, kind.secret.key})
     secret = {kind.secret.field: entry.secret} if kind.secret and entry.secret else {}
-    if stored and entry.secret in ("", stored.secret) and given == kind.without_defaults(stored.values):
+    if stored and entry.secret in ("", stored.secret) and _means_the_same(kind, given, stored):
         return
     with entry.noting_errors():
         entry.values = kind.serializer.parse(given | secret)
@@ -165,6 +165,14 @@ def _validate(entry: Entry, stored: Stored | None) -> None:
             entry.values["name"] = stored.values["name"]
         with entry.noting_errors(follow_on=True):
             entry.values = kind.check(entry.values, stored and stored.row, not entry.mistakes)
+
+
+def _means_the_same(kind: Kind, given: Values, stored: Stored) -> bool:
+    """Tell, without saving it, whether an entry is what is stored. Some other spellings show only when it is saved."""
+    written = kind.without_defaults(stored.values)
+    with suppress(serializers.ValidationError):
+        return given == written or kind.serializer.parse(given) == kind.serializer.parse(written)
+    return False
 
 
 def _read_secret(entry: Entry, secret: Secret) -> None:

@@ -73,9 +73,11 @@ class Kind:
     # Validates further before the transaction, and returns the values for `save`. It may connect if told so.
     check: Callable[[Values, Any, bool], Values] = lambda values, row, connect: values
     # Entries are saved in the order of this, and otherwise in that of the file.
-    order: Callable[[Values], int] = lambda values: 0
+    order: Callable[[Values], float] = lambda values: 0
     # Makes a bare row in place of a refused one, so that the entries which name it can still be checked.
     stand_in: Callable[[str], object] = lambda name: None
+    # Warns of what a row that has been saved will not do.
+    caveats: Callable[[Any], list[str]] = lambda row: []
     # Says what else goes when a row is deleted.
     losses: Callable[[Any], list[str]] = lambda row: []
     # Finds the keys of the rows that Batchdeck keeps by itself. They can be named with no entry, and are never pruned.

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 from dashboard import simulator
 from dashboard.access.models import GroupRole, Team
 from dashboard.accounts.models import Account
+from dashboard.alerts.models import Channel, Window
 from dashboard.audit.models import Entry
 from dashboard.history.models import Budget
 from dashboard.workloads.models import Workload
@@ -70,5 +71,5 @@ def example(endpoint, monkeypatch):
 
 
 def empty_database():
-    for model in (Budget, Workload, GroupRole, Team, Account):
+    for model in (Budget, Channel, Window, Workload, GroupRole, Team, Account):
         model.objects.all().delete()

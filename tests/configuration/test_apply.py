@@ -10,7 +10,9 @@ from dashboard.access.groups import sync_group_grants
 from dashboard.access.models import GroupRole, Role, Team, User
 from dashboard.accounts import forms
 from dashboard.accounts.models import Account
+from dashboard.alerts.models import Channel, Window
 from dashboard.audit.models import Entry
+from dashboard.base.crypto import decrypt
 from dashboard.history.models import Budget
 from dashboard.mirror.models import Job, Pool
 from dashboard.mirror.sync.foreground import sync_account
@@ -18,7 +20,7 @@ from dashboard.quotas.limits import limits_of
 from dashboard.status.models import StatusPage
 from dashboard.upkeep.run import run_after_sync
 from dashboard.workloads.models import Workload
-from tests.configuration.conftest import HOOK, KEY_VARIABLE, empty_database
+from tests.configuration.conftest import HOOK, KEY_VARIABLE, URL_VARIABLE, empty_database
 from tests.processes import batchdeck
 
 
@@ -31,7 +33,7 @@ def trail():
 
 
 def test_the_example_in_the_docs_sets_up_an_installation(apply, example, azure):
-    assert apply(example).endswith("Added 6.\n")
+    assert apply(example).endswith("Added 8.\n")
     account, team, workload = Account.objects.get(), Team.objects.get(), Workload.objects.get()
     assert account.has_secret(azure.key)
     assert limits_of(account).of("dedicated")[0] == 400
@@ -42,10 +44,12 @@ def test_the_example_in_the_docs_sets_up_an_installation(apply, example, azure):
         timedelta(hours=4),
         "Europe/Oslo",
     )
+    assert decrypt(Channel.objects.get(teams=team, all_teams=False, least_severity="critical").encrypted_url) == HOOK
+    assert Window.objects.get(team=team, everything=True).duration == timedelta(hours=2)
     assert Budget.objects.get(team=team).amount == 12000
     assert trail() == [
-        *("account.added", "quotas.changed", "team.added", "group.added", "workload.added", "budget.added"),
-        "configuration.applied",
+        *("account.added", "quotas.changed", "team.added", "group.added", "workload.added"),
+        *("channel.added", "window.added", "budget.added", "configuration.applied"),
     ]
     assert set(Entry.objects.values_list("actor", flat=True)) == {"command line"}
 
@@ -76,6 +80,8 @@ def test_export_apply_export_is_a_fixed_point_on_the_same_and_an_empty_database(
         api.patch("/api/v1/settings/accounts/prod/", {"read_only": True, "storage_accounts": ["logs"]}),
     ):
         assert answer.status_code < 300, answer.json()
+    past = 'name = "Past"\naccount = "prod"\njobs = ["a"]\nstarts_at = 2020-06-01T10:00:00.5Z\nduration = "1 d"'
+    assert "It is already over" in apply(f'[[windows]]\n{past}\ntime_zone = "Asia/Kolkata"')
     before = state()
     written = tomllib.loads(before[0])
     assert written["teams"][0] == {"name": "Odd.One", "metadata": odd}
@@ -106,6 +112,52 @@ def test_a_file_takes_over_the_workload_of_a_job_schedule_and_pruning_gives_it_b
     assert "Only its settings go." in apply(example, "--prune")
     made.refresh_from_db()
     assert (made.finish_within, export()) == (None, plain)
+
+
+def test_a_channel_can_name_the_workload_of_a_job_schedule(apply, export, example, azure):
+    azure.add_schedule("hourly", pool=azure.add_pool("p1", 1).id)
+    apply(example)
+    follow(Account.objects.get())
+    routed = example.replace('teams = ["render"]', 'workloads = ["hourly"]')
+    assert apply(routed, "--prune").endswith("Changed 1.\n")
+    written = export()
+    assert apply(routed, "--prune") == apply(written, "--prune") == "Nothing to change.\n"
+    empty_database()
+    apply(written)
+    follow(Account.objects.get())
+    assert export() == written
+    assert Channel.objects.get().workloads.get() == Workload.objects.get(job_schedule="hourly")
+
+
+def test_a_channel_that_has_lost_its_team_still_gets_nothing_when_it_is_applied_elsewhere(apply, export, example):
+    apply(example)
+    Channel.objects.get().teams.clear()
+    written = export()
+    empty_database()
+    assert "It gets no alerts: it is for no team or workload." in apply(written)
+    assert Channel.objects.get().is_orphaned
+    assert export() == written
+
+
+def test_a_channels_url_is_a_secret_like_a_key(apply, refused, example, monkeypatch):
+    monkeypatch.delenv(URL_VARIABLE)
+    assert f"url_env: The variable {URL_VARIABLE} is not set." in refused(example)[0]
+    monkeypatch.setenv(URL_VARIABLE, HOOK.replace("https", "ftp"))
+    [mistake] = refused(example)
+    assert f"The variable {URL_VARIABLE} cannot be used. That is not a URL for" in mistake
+    assert "s3cr3t" not in mistake + refused(example.replace(f'url_env = "{URL_VARIABLE}"', f'url = "{HOOK}"'))[0]
+
+    monkeypatch.setenv(URL_VARIABLE, HOOK)
+    assert "Links in its alerts lead to http://127.0.0.1:8000, unless" in apply(example)
+    apply(example.replace('"critical"', '"warning"'))
+    assert "new URL" not in Entry.objects.get(event="channel.changed").summary
+    monkeypatch.delenv(URL_VARIABLE)
+    apply(example)
+    assert decrypt(Channel.objects.get(least_severity="critical").encrypted_url) == HOOK
+    monkeypatch.setenv(URL_VARIABLE, f"{HOOK}-2")
+    assert "    url: (hidden) -> (hidden)\n" in apply(example)
+    assert decrypt(Channel.objects.get().encrypted_url) == f"{HOOK}-2"
+    assert "s3cr3t" not in str(list(Entry.objects.values()))
 
 
 def test_what_is_applied_takes_effect_on_what_is_already_mirrored(apply, example, account, azure):
@@ -212,6 +264,13 @@ def test_no_piece_of_a_file_can_prune(apply, refused, export, example):
         refused(whole[:end], "--prune")
     assert refused(nothing, "--prune") == ["deck.toml: The file has no entries, so --prune would delete everything."]
     assert "none of the accounts here (prod)" in refused('[[teams]]\nname = "a"\njobs = ["a"]\n[end]', "--prune")[0]
+
+
+def test_prune_refuses_to_delete_what_the_file_still_names(apply, refused, example):
+    apply(example)
+    said = refused(example.replace('name = "render"', 'name = "film"'), "--prune")
+    assert len(said) == 5
+    assert all("The team render is not in the file, so --prune would delete it." in each for each in said)
 
 
 def test_what_cannot_be_deleted_stops_the_whole_file(apply, refused, example):

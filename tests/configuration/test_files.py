@@ -1,6 +1,8 @@
 """Files with mistakes, and files as editors and shells save them."""
 
+import re
 import tomllib
+from pathlib import Path
 
 import pytest
 from django.core.management import CommandError
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard.configuration.document import MAX_FILE_MB, toml_value
+from dashboard.configuration.kinds import KINDS
 from tests.configuration.conftest import KEY_VARIABLE
 
 MISTAKEN = '''\
@@ -108,6 +111,26 @@ def test_a_file_means_the_same_however_it_was_saved_or_spelt(apply, example, exp
         example.replace("12000", '"12000.00"').replace("400", '"400"'),
     ):
         assert apply(variant, "--prune") == "Nothing to change.\n", variant
+
+
+def test_a_time_is_toml_or_text_and_needs_its_offset(apply, refused, account):
+    window = '[[windows]]\nname = "w"\naccount = "prod"\neverything = true\nduration = "1 h"\nstarts_at = '
+    apply(window + "2020-01-31T18:00:00Z")
+    for same in ("2020-01-31 19:00:00+01:00", '"2020-01-31T18:00Z"', '"2020-01-31 13:00-05:00"'):
+        assert apply(window + same).endswith("Nothing to change.\n")
+    for unclear in ("2020-01-31T18:00:00", "2020-01-31", "18:00:00", '"01/02/2020 18:00"', "1580493600"):
+        [mistake] = refused(window + unclear)
+        assert mistake.startswith("deck.toml:6: [[windows]] w, account prod: starts_at: Give ")
+
+
+def test_the_docs_list_every_key():
+    rows = (Path(__file__).parents[2] / "docs/configuration.md").read_text().splitlines()
+    for kind in KINDS:
+        [row] = [row for row in rows if row.startswith(f"| `{kind.section}` |")]
+        keys = {
+            kind.secret.key if kind.secret and name == kind.secret.field else name for name in kind.serializer().fields
+        }
+        assert set(re.findall(r"`(\w+)`", row)[1:]) == keys
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
-"""Workloads, apart from those that Batchdeck made for job schedules and nobody has changed."""
+"""Workloads, apart from those that Batchdeck made for job schedules, nobody has changed and no channel names."""
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
@@ -24,7 +24,11 @@ class _WorkloadEntry(WorkloadChoicesSerializer):
 
 
 def _rows() -> QuerySet[Workload]:
-    return Workload.objects.exclude(saved_by="").select_related("account", "limited_to")
+    return (
+        Workload.objects.filter(~Q(saved_by="") | Q(channels__isnull=False))
+        .distinct()
+        .select_related("account", "limited_to")
+    )
 
 
 def _describe(workload: Workload) -> Values:
