@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.http import Http404
 from rest_framework import serializers
 
 from dashboard import environment
@@ -75,6 +76,9 @@ class Entry:
         sound = self.folded.keys() - self.faulty if follow_on and self.mistakes else None
         try:
             yield
+        except Http404 as error:
+            self.values = None
+            self.refuse("", str(error))
         except (ValidationError, serializers.ValidationError) as error:
             self.values = None
             for path, message in flatten_errors(serializers.as_serializer_error(error)):
@@ -140,8 +144,9 @@ def _references(entry: Entry) -> Iterator[tuple[str, Kind, str]]:
     for name, kind in entry.kind.references.items():
         given = entry.folded.get(name)
         for wanted in given if isinstance(given, list) else [given]:
-            if wanted and isinstance(wanted, str):
-                yield name, kind, wanted
+            # The serializers take a number for its digits, and refuse the other types.
+            if wanted != "" and type(wanted) in (str, int, float):
+                yield name, kind, str(wanted)
 
 
 def _validate(entry: Entry, stored: Stored | None) -> None:

@@ -86,7 +86,8 @@ class Kind:
     afterwards: Callable[[], object] = lambda: None
 
     def key_of(self, values: Values) -> Key:
-        return tuple(fold(str(values.get(name) or "").strip()) for name, fold in self.identity.items())
+        given = ((fold, values.get(name)) for name, fold in self.identity.items())
+        return tuple("" if value is None else fold(str(value).strip()) for fold, value in given)
 
     def label(self, values: Values) -> str:
         """Name an entry, as in "[[teams]] render" or "[[group_roles]] group ops, account prod"."""

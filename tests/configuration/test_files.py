@@ -76,6 +76,12 @@ def test_every_mistake_is_named_with_its_line_and_entry(refused, account):
     assert [line[: len(start)] for line, start in zip(said, wanted, strict=True)] == wanted
 
 
+def test_a_role_on_a_team_that_is_not_there_never_becomes_a_role_on_everything(refused, account):
+    for team in ("2027", "0", '""', "false", '["render"]'):
+        [mistake] = refused(f'[[group_roles]]\ngroup = "ops"\nrole = "admin"\nteam = {team}')
+        assert mistake.startswith("deck.toml:4: [[group_roles]] group ops")
+
+
 def test_a_mistake_in_the_last_entry_undoes_all_before_it(refused, example):
     assert len(refused(example.replace("12000", "-1"))) == 1
 

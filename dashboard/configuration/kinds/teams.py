@@ -7,12 +7,11 @@ from rest_framework import serializers
 from dashboard.access.groups import MAX_GROUP_LENGTH, give_group_role, group_key, take_group_role
 from dashboard.access.models import GroupRole, Role, Team
 from dashboard.access.roles import Access
-from dashboard.access.teams import team_named
 from dashboard.actions.parameters import Option, Parameters, Values
 from dashboard.base.words import count
 from dashboard.configuration.kind import Kind, name_of, selection_of
 from dashboard.configuration.kinds.accounts import ACCOUNTS
-from dashboard.teams.manage import delete_team, reassign_all, save_team
+from dashboard.teams.manage import delete_team, find_team, reassign_all, save_team
 from dashboard.teams.serializers import TeamChoicesSerializer
 
 
@@ -52,7 +51,7 @@ def _describe_group_role(given: GroupRole) -> Values:
 
 def _save_group_role(access: Access, values: Values, _: Any) -> GroupRole:
     account = access.account(values["account"]) if values["account"] else None
-    team = team_named(access, values["team"]) if values["team"] else None
+    team = find_team(access, values["team"]) if values["team"] else None
     return give_group_role(values["group"], Role.from_label(values["role"]), account, team=team, actor=access.name)
 
 
