@@ -30,7 +30,10 @@ def apply(document: Document, *, source: str, actor: str, prune: bool = False, d
     for _ in range(MAX_ATTEMPTS):
         stored, outcome = read_stored(), Outcome(dry_run)
         entries, mistakes = read_entries(document)
-        if prune and (danger := _why_not_prune(document, entries, stored)):
+        if document.is_cut_export:
+            # Its last entry may have lost the keys that narrow it.
+            mistakes.append(Mistake(f"This export has been cut short. If that is meant, end it with [{END}]."))
+        elif prune and (danger := _why_not_prune(document, entries, stored)):
             mistakes.append(Mistake(danger))
         # What a misspelt section or a missing end leaves out is not meant to go.
         may_prune = prune and not mistakes

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from datetime import date, time
 from io import BytesIO, TextIOWrapper
 from typing import IO, Any, NamedTuple
@@ -15,11 +16,17 @@ from dashboard.configuration.mistakes import Mistake, Refused
 MAX_FILE_MB = 2
 # The empty table that closes a file, and so shows that none of it is missing.
 END = "end"
+# The first line of an export.
+TITLE = "# Batchdeck's configuration. `batchdeck apply FILE` makes it so."
 
 
 class Document(NamedTuple):
     text: str
     sections: dict[str, Any]
+
+    @property
+    def is_cut_export(self) -> bool:
+        return self.text.startswith(TITLE) and END not in map(str.lower, self.sections)
 
     @property
     def is_whole(self) -> bool:
@@ -39,11 +46,20 @@ def read_document(file: IO[bytes]) -> Document:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refused([Mistake("This is not UTF-8 or UTF-16 text. Save the file as UTF-8.", line=line)]) from None
     except tomllib.TOMLDecodeError as error:
-        at = re.search(r"\(at line (\d+)", str(error))
-        line = int(at[1]) if at else text.rstrip().count("\n") + 1
-        raise Refused([Mistake(f"This is not valid TOML: {error}.", line=line)]) from None
+        raise Refused([_syntax_mistake(error, text)]) from None
     except (ValueError, RecursionError):
         raise Refused([Mistake("A number is too long, or brackets are nested too deeply.")]) from None
+
+
+def _syntax_mistake(error: tomllib.TOMLDecodeError, text: str) -> Mistake:
+    message, lines = f"This is not valid TOML: {error}.", text.split("\n")
+    if not (at := re.search(r"\(at line (\d+), column (\d+)", message)):
+        return Mistake(message, line=text.rstrip().count("\n") + 1)
+    line, column = map(int, at.groups())
+    # A word processor's quotes and spaces look like the plain ones.
+    if not (found := lines[line - 1][column - 1 : column]).isascii():
+        message += f" The character there is a {unicodedata.name(found, ascii(found)).lower()}."
+    return Mistake(message, line=line)
 
 
 def _as_json(value: Any) -> Any:

@@ -1,14 +1,14 @@
 """Writes the stored configuration as a file."""
 
-from dashboard.configuration.document import END, toml_value
+from dashboard.configuration.document import END, TITLE, toml_value
 from dashboard.configuration.kind import Kind
 from dashboard.configuration.stored import Stored, read_stored
 
-_HEAD = """\
-# Batchdeck's configuration. `batchdeck apply FILE` makes it so.
+_HEAD = f"""\
+{TITLE}
 # Secrets are not in it: each key that ends in _env names the environment variable that holds one."""
 _FOOT = f"""\
-# Keep this last. It shows `batchdeck apply --prune` that the file has not been cut short.
+# Keep this last. It shows that the file has not been cut short.
 [{END}]"""
 
 

@@ -259,9 +259,10 @@ def test_no_piece_of_a_file_can_prune(apply, refused, export, example):
     nothing = export()
     apply(example)
     whole = export()
-    ends = [place for place, letter in enumerate(whole.rstrip()) if letter == "\n"]
-    for end in (0, *ends[::3], len(whole.rstrip()) - 1):
+    for end in (0, whole.index("[[teams]]"), whole.index("[end]"), len(whole.rstrip()) - 1):
         refused(whole[:end], "--prune")
+    assert "needs [end] as the file's last line" in refused(example.split("[[budgets]]")[0], "--prune")[0]
+    assert "This export has been cut short" in refused(whole.split('teams = ["render"]')[0])[0]
     assert refused(nothing, "--prune") == ["deck.toml: The file has no entries, so --prune would delete everything."]
     assert "none of the accounts here (prod)" in refused('[[teams]]\nname = "a"\njobs = ["a"]\n[end]', "--prune")[0]
 

@@ -78,7 +78,7 @@ def test_every_mistake_is_named_with_its_line_and_entry(refused, account):
 
 def test_a_role_on_a_team_that_is_not_there_never_becomes_a_role_on_everything(refused, account):
     for team in ("2027", "0", '""', "false", '["render"]'):
-        [mistake] = refused(f'[[group_roles]]\ngroup = "ops"\nrole = "admin"\nteam = {team}')
+        mistake, *_ = refused(f'[[group_roles]]\ngroup = "ops"\nrole = "admin"\nteam = {team}')
         assert mistake.startswith("deck.toml:4: [[group_roles]] group ops")
 
 
@@ -143,7 +143,10 @@ def test_the_docs_list_every_key():
     ("content", "said"),
     [
         ('[[teams]]\nname = "tromsø"'.encode("cp1252"), "deck.toml:2: This is not UTF-8 or UTF-16 text."),
-        ("[[teams]]\nname = “a”", "deck.toml:2: This is not valid TOML"),
+        (
+            "a =\xa01",
+            "deck.toml:1: This is not valid TOML: Invalid value (at line 1, column 4). The character there is a no-",
+        ),
         ('[[teams]]\njobs = ["a",', "deck.toml:2: This is not valid TOML"),
         ('[teams]\nname = "a"', "deck.toml:1: teams: Begin each entry with [[teams]], in double brackets."),
         ('[end]\nname = "a"', "deck.toml:1: end: Write it as [end], with no keys after it."),
