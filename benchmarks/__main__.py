@@ -16,7 +16,7 @@ MEASUREMENTS = (
     ),
     *("viewers.calls_and_freshness", "viewers.demo", "fleet.pages_at_100_000", "fleet.large"),
     *("untuned.tiny_jobs", "untuned.one_huge_job", "untuned.everything_failing", "untuned.fifty_accounts"),
-    *("untuned.second_worker", "history.year", "workloads.at_size"),
+    *("untuned.second_worker", "history.year", "workloads.at_size", "teams.large"),
     *("aged.deleted", "aged.kept", "sturdiness.stalled_downloads", "sturdiness.large_uploads", "sturdiness.soak"),
 )
 INSTALLATIONS = {"embedded": "Embedded", "postgres": "PostgreSQL and Redis"}

@@ -25,6 +25,16 @@ def test_people_are_managed_by_command(command, monkeypatch):
     assert command("user", "list") == ""
 
 
+def test_people_groups_and_tokens_take_a_team(command, add_team):
+    add_team("risk")
+    command("user", "add", "ann", "--role", "operator", "--team", "Risk")
+    command("group", "add", "quants", "--role", "viewer", "--team", "risk")
+    command("token", "add", "ann", "--team", "risk")
+    assert all("the team risk" in command(kind, "list") for kind in ("user", "group", "token"))
+    with pytest.raises(CommandError, match="no team named rsik"):
+        command("user", "add", "bob", "--role", "viewer", "--team", "rsik")
+
+
 def test_a_token_is_printed_alone_and_can_be_revoked(command, person):
     person("operator")
     [secret] = command("token", "add", "operator", "--role", "viewer", "--days", 1, "--name", "wall").splitlines()

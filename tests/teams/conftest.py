@@ -22,7 +22,7 @@ def zebra(add_team):
 
 @pytest.fixture
 def shared(azure, account, sync, workers_alive, blue, zebra):
-    """Each team has a pool. Both have jobs on blue's, on `lent`, which is zebra's, and on `common`, which is nobody's."""
+    """Both teams have jobs on blue's pool, on `lent`, which is zebra's, and on `common`, which is nobody's."""
     azure.clock.freeze()
     old = {"ago": 7200}
     azure.add_pool("blue-pool", dedicated=3, **old)

@@ -127,3 +127,11 @@ def test_a_member_finds_nothing_of_another_team_and_changes_nothing_of_it(ids_of
         assert reply.status_code in ((404, 405) if OF_A_TEAM.search(route) else (403, 405)), (method, route)
         assert writes == [], (method, route)
     assert azure.record.requests == []
+
+
+def test_on_a_shared_pool_a_member_sees_that_it_is_busy_but_not_with_what(shared, blue, pages_as, api_as):
+    waiting = api_as("viewer", blue).get("/api/v1/accounts/prod/jobs/blue-on-common/waiting/").text
+    assert "both slots of pool common are in use by someone else's job" in waiting
+    page = pages_as("viewer", blue).get("/accounts/prod/pools/blue-small/").text
+    assert "Jobs that are not your team's use this pool." in page
+    assert "others hold 8" in pages_as("viewer", blue).get("/accounts/prod/quotas/").text
