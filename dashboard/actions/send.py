@@ -29,7 +29,7 @@ from dashboard.actions.models import Operation, State
 from dashboard.actions.parameters import Values, error_messages
 from dashboard.actions.record import advance, asked_of, finish, step_of, target_of
 from dashboard.actions.submit import SEND_WITHIN, blocked, no_longer_allowed
-from dashboard.actions.trespass import defined_by, trespass
+from dashboard.actions.trespass import defined_by, has_changed_hands, trespass
 from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.leases import LeaseLost, after, claim
 from dashboard.batch import BatchClient, BatchError, NotFound, ServerError, Throttled, Unreachable
@@ -128,9 +128,12 @@ def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchCli
 
 def _refuse_trespass(operation: Operation, target: Any, body: Values) -> None:
     """Check the owners again, on the live target and with hidden values put back."""
-    action = ACTIONS[operation.action]
-    made = defined_by(action, target, body)
-    if operation.user and (refusal := trespass(Access(operation.user, operation.token), action, target, made)):
+    if not operation.user:
+        return
+    access, action = Access(operation.user, operation.token), ACTIONS[operation.action]
+    if not (operation.automatic or operation.stage) and has_changed_hands(access, action, target):
+        raise Refused(f"The {target.noun} is no longer your team's.")
+    if refusal := trespass(access, action, target, defined_by(action, target, body)):
         raise Refused(refusal)
 
 

@@ -50,6 +50,14 @@ def trespass(access: Access, action: Action[Any], target: AnyTarget, made: Ownab
     return None if _may_run_on(access, action, made) else "That pool is not one that your team may run jobs on."
 
 
+def has_changed_hands(access: Access, action: Action[Any], live: AnyTarget) -> bool:
+    """Tell whether a target that has just been read was relabelled away from their teams since its last poll."""
+    if not isinstance(live, Ownable) or access.has(action.role, live.account):
+        return False
+    [team_pk] = owners_of(list(Team.objects.all()), live.account, [live])
+    return team_pk != live.team_id and not access.has(action.role, Share(live.account, team_pk))
+
+
 def _pool_info(row: Any) -> Values:
     definition = row.properties_for(operator=True)
     info: Values = definition.get("jobSpecification", definition).get("poolInfo", {})

@@ -53,19 +53,27 @@ def pool_key_of(row: Schedule | Job) -> str:
 
 def owners_of(teams: Sequence[Team], account: Account, rows: Sequence[Ownable]) -> list[int | None]:
     """Find each row's team: the one that selects it, or its schedule's, or its pool's. Rows may be unsaved."""
-    own = [next((team.pk for team in claimants(teams, row)), None) for row in rows]
+    own = [_selector(teams, row) for row in rows]
     rest = [row for row, pk in zip(rows, own, strict=True) if teams and not pk and not isinstance(row, Pool)]
     if not rest:
         return own
-    pools = _holders(account.pools.all(), set(map(pool_key_of, rest)))
+    pool_keys = set(map(pool_key_of, rest))
+    pools = _holders(account.pools.all(), pool_keys)
     schedules = _holders(account.schedules.all(), {row.key.partition(":")[0] for row in rest if ":" in row.key})
+
+    # A pool that was gone before it was ever read has only its id to go by.
+    by_id = {key: _selector(teams, Pool(key=key)) if key else None for key in pool_keys}
 
     def inherited(row: Any) -> int | None:
         ended_at = getattr(row, "end_time", None) or row.gone_at
         of_schedule = _team_then(schedules[row.key.partition(":")[0]], row.creation_time)
-        return of_schedule or _team_then(pools[pool_key_of(row)], ended_at)
+        return of_schedule or _team_then(pools[pool_key_of(row)], ended_at) or by_id[pool_key_of(row)]
 
     return [pk or (None if isinstance(row, Pool) else inherited(row)) for row, pk in zip(rows, own, strict=True)]
+
+
+def _selector(teams: Sequence[Team], row: Ownable) -> int | None:
+    return next((team.pk for team in claimants(teams, row)), None)
 
 
 def _holders(rows: QuerySet[Any], keys: set[str]) -> dict[str, list[Any]]:

@@ -30,6 +30,7 @@ def test_each_resource_has_one_owner_by_the_stated_order(azure, sync, add_team, 
     azure.add_job("var-1", "etl")
     azure.add_job("ended", "etl", state="completed")
     azure.add_job("nobodys", "plain")
+    azure.add_job("outlived-its-pool", "risk-gone", state="completed")
     azure.add_schedule("hourly", "risk-a", **labelled("data"))
     if not teams_first:
         sync()
@@ -40,14 +41,16 @@ def test_each_resource_has_one_owner_by_the_stated_order(azure, sync, add_team, 
     if teams_first:
         sync()
     assert owners() == {
-        **dict.fromkeys(["risk-a", "risk-labelled", "inherits", "var-1"], "risk"),
+        **dict.fromkeys(["risk-a", "risk-labelled", "inherits", "var-1", "outlived-its-pool"], "risk"),
         **dict.fromkeys(["etl", "labelled", "ended", "hourly", "hourly:job-1"], "data"),
-        **{"risk-eu-a": "europe", "plain": None, "nobodys": None},
+        "risk-eu-a": "europe",
+        "plain": None,
+        "nobodys": None,
     }
 
 
 def test_jobs_follow_their_pool_when_it_or_the_teams_change(azure, account, sync, add_team):
-    pool = azure.add_pool("etl", 0, **labelled("data"))
+    pool = azure.add_pool("etl", 0, ago=90000, **labelled("data"))
     azure.add_job("open", "etl")
     azure.add_job("ended", "etl", state="completed", ago=86400)
     data, risk = (add_team(name, metadata={"team": name}) for name in ("data", "risk"))
@@ -80,7 +83,9 @@ def test_teams_are_suggested_and_what_is_unowned_or_claimed_twice_is_shown(azure
 
     pages = pages_as("admin")
     assert "name=data-science&amp;metadata=team%3Ddata%20science" in pages.get("/settings/teams/").text
-    assert pages.post("/settings/teams/add/", {"name": "data-science", "metadata": "team=data science"}).status_code == 302
+    assert (
+        pages.post("/settings/teams/add/", {"name": "data-science", "metadata": "team=data science"}).status_code == 302
+    )
     assert owners()["load"] == "data-science"
     assert "Every pool and unfinished job has a team." in pages.get("/settings/teams/").text
 

@@ -62,6 +62,7 @@ def pool_hold(context: template.Context, pool: Pool) -> dict[str, Any]:
     may_end = not forbidden(context["access"], END_HOLD, pool)
     return {
         "hold": hold,
+        "workload": context["access"].mask(pool.account_id, hold.workload),
         "nodes": pool.target_nodes,
         "read_only": read_only(pool.account),
         "changed": not hold.explains(targets(pool)),
