@@ -29,7 +29,10 @@ def large():
 
 def add_teams(account):
     # The largest pool and job are the pages that are timed.
-    largest = [account.pools.annotate(size=Count("nodes")).latest("size").key, account.jobs.latest("total_tasks").pool_key]
+    largest = [
+        account.pools.annotate(size=Count("nodes")).latest("size").key,
+        account.jobs.latest("total_tasks").pool_key,
+    ]
     for name, digits in SHARES.items():
         pools = [f"pool-{digit}*" for digit in digits] + (largest if name == "large" else [])
         seconds = timed(lambda: save_team({"name": name, "pools": pools}, actor="benchmark"))  # noqa: B023
@@ -52,7 +55,9 @@ def compare(account, rounds=9):
             times = {name: _medians(path, (member, admin), rounds) for name, path in theirs.items()}
             ratios = {name: own / admins for name, (own, admins) in times.items()}
             for name in sorted(ratios, key=ratios.get, reverse=True)[:15]:
-                print(f"  {name:45} {times[name][0] * 1000:6.1f} ms {times[name][1] * 1000:6.1f} ms {ratios[name]:.2f}x")
+                print(
+                    f"  {name:45} {times[name][0] * 1000:6.1f} ms {times[name][1] * 1000:6.1f} ms {ratios[name]:.2f}x"
+                )
             worst, within = max(ratios, key=ratios.get), sum(ratio <= 1.5 for ratio in ratios.values())
             result = f"{within} of {len(ratios)} within; median {statistics.median(ratios.values()):.2f}x, worst {ratios[worst]:.1f}x ({worst})"
             report(f"A member of the {team} team against an admin", "within 1.5x", result, within == len(ratios))

@@ -44,7 +44,7 @@ class Access:
     sees_shared: bool = True
 
     @classmethod
-    def of_teams(cls, team_pks: Iterable[int]) -> Self:
+    def of_teams(cls, team_pks: Iterable[int | None]) -> Self:
         """Stand for a viewer of these teams who is nobody in particular, such as the reader of a team's channel."""
         access = cls(User())
         access.roles = {(None, pk): Role.VIEWER for pk in team_pks}

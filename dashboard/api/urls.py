@@ -8,7 +8,7 @@ from dashboard.api.views.catalog import with_actions
 
 _MODULES = (
     *("accounts", "operations", "bulk", "triage", "search", "alerts"),
-    *("quotas", "history", "analytics", "workloads", "status", "audit", "settings", "teams"),
+    *("quotas", "history", "chargeback", "analytics", "workloads", "status", "audit", "settings", "teams"),
 )
 
 app_name = "api"

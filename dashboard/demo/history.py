@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
-from dashboard.history.models import AccountSample, JobSample, PoolSample, Price
+from dashboard.history.models import AccountSample, ChargePass, JobSample, PoolSample, Price
 from dashboard.history.periods import minute_of, time_of
 from dashboard.history.prices.table import DEFAULT_CURRENCY, with_machines
 from dashboard.history.series import ended_at
@@ -61,6 +61,7 @@ def backfill(account: Account, loads: Mapping[str, Load] | None = None) -> None:
             together[row[1]].append(row)
     totals = (_total(*period, together[period[1]]) for period in periods if together[period[1]])
     store_past(AccountSample, account.pk, totals)
+    ChargePass.objects.filter(account=account).delete()
     enter_prices(account)
 
 

@@ -1,16 +1,19 @@
 """What was seen, a minute at a time. Every measure is a sum, so coarser periods hold exactly what finer ones did."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, Q
 from django.utils import timezone
 
 from dashboard.access.models import Team
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
-from dashboard.base.querysets import RestrictedQuerySet
+from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
+from dashboard.base.urls import reverse_cached
 from dashboard.history.periods import BEGINNING, Grain
+from dashboard.history.uses import NODE_TIME
 from dashboard.mirror.models import Job, Pool
 
 # The samples that expire.
@@ -158,10 +161,10 @@ class Total(models.Model):
         abstract = True
 
 
-def _total_indexes(noun: str, *more: str) -> list[models.Index]:
+def _total_indexes(noun: str, *more: str, first: tuple[str, ...] = ()) -> list[models.Index]:
     """A ranking reads the first alone, and never the table."""
     minutes = ("dedicated", "spot", "wasted_dedicated", "wasted_spot", "slots")
-    ranked = ["machine", "first_day", "last_day", "owner", *minutes, "key", *more]
+    ranked = [*first, "machine", "first_day", "last_day", "owner", *minutes, "key", *more]
     return [
         models.Index(fields=ranked, name=f"{noun}_total_ranked"),
         models.Index(fields=["last_day", "first_day"], name=f"{noun}_total_overnight", condition=Q(overnight=True)),
@@ -189,6 +192,125 @@ class JobTotal(Total):
 
 SAMPLES: dict[type[Pool] | type[Job], Any] = {Pool: PoolSample, Job: JobSample}
 TOTALS: dict[type[Pool] | type[Job], Any] = {Pool: PoolTotal, Job: JobTotal}
+
+
+# As a `payer`: no team.
+NOBODY = 0
+# A team's report has these from its charges, and these from the samples of the pools that it was charged for.
+CHARGED = ("slots", "succeeded", "failed", *NODE_TIME)
+COVERAGE = ("minutes", "task_minutes")
+
+
+class Payer(models.Model):
+    """A team as charges know it. It stays when the team is deleted, so that past cost does too."""
+
+    team = models.OneToOneField(Team, models.SET_NULL, null=True, related_name="+")
+    name = models.TextField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Charge(models.Model):
+    """The part of a period's sample that was one payer's and one workload's."""
+
+    start = models.IntegerField()
+    # A `Payer`, or NOBODY.
+    payer = models.BigIntegerField()
+    # Its name at the time. Empty for none, and for the time that no job used.
+    workload = models.TextField()
+    slots = models.BigIntegerField()
+    succeeded = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    busy_dedicated = models.FloatField()
+    busy_spot = models.FloatField()
+
+    class Meta:
+        abstract = True
+
+
+class JobCharge(Charge):
+    """A job's day on one pool. Its pool's charges include it: it is kept so that a team or workload can claim it."""
+
+    pk = models.CompositePrimaryKey("job", "start", "pool_pk", "payer", "workload")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    pool_pk = models.BigIntegerField()
+
+    measures = ("slots", "succeeded", "failed", "busy_dedicated", "busy_spot")
+
+
+class FleetCharge(Charge):
+    idle_dedicated = models.FloatField()
+    idle_spot = models.FloatField()
+    starting_dedicated = models.FloatField()
+    starting_spot = models.FloatField()
+    broken_dedicated = models.FloatField()
+    broken_spot = models.FloatField()
+    drained_dedicated = models.FloatField()
+    drained_spot = models.FloatField()
+
+    class Meta:
+        abstract = True
+
+
+class PoolCharge(FleetCharge):
+    """Part of a pool's day or month."""
+
+    pk = models.CompositePrimaryKey("pool", "grain", "start", "payer", "workload", "shared")
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    grain = models.IntegerField()
+    # True for a share of what no job used, while no team owned the pool.
+    shared = models.BooleanField()
+    # The pool's observed minutes, divided as its idle time is.
+    presence = models.FloatField()
+
+    measures = ("presence", *CHARGED)
+
+
+class DailyCharge(FleetCharge):
+    """`DailyUsage` for one payer. A pool counts as seen on the days on which it was charged to them."""
+
+    pk = models.CompositePrimaryKey("start", "payer", "machine", "seen_before", "seen_after", "workload", "month")
+    machine = models.ForeignKey(MachineKind, models.CASCADE, related_name="+", db_index=False)
+    month = models.IntegerField()
+    seen_before = models.IntegerField()
+    seen_after = models.IntegerField()
+    # These are of the whole pools, and only in the row of no workload.
+    expected = models.BigIntegerField()
+    minutes = models.BigIntegerField()
+    task_minutes = models.BigIntegerField()
+
+
+class ChargeTotal(Total):
+    """One payer's part of a rolled-up pool."""
+
+    pk = models.CompositePrimaryKey("owner", "payer")
+    owner = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    payer = models.BigIntegerField()
+
+    class Meta:
+        indexes = _total_indexes("charge", first=("payer",))
+
+
+class ChargePass(models.Model):
+    """How far `charges/past.py` has gone through an account's past."""
+
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    # The newest payer that has claimed its past. Null until all samples have been charged.
+    done_for = models.BigIntegerField(null=True)
+    # The newest payer when the latest pass began, and the last job or pool that it has come to.
+    begun_for = models.BigIntegerField(default=NOBODY)
+    at_pools = models.BooleanField(default=False)
+    below = models.BigIntegerField(null=True)
+
+
+class MonthSoFar(models.Model):
+    """What an account has cost this month, as the budget rule reads it."""
+
+    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    made_at = models.DateTimeField()
+    # A `budgets.forecast.Forecast` for each team's primary key, and under "" for the whole account.
+    forecasts = models.JSONField()
 
 
 class LastSample(models.Model):
@@ -234,15 +356,24 @@ class Price(models.Model):
         return self.starts_on > BEGINNING and self.dedicated is None and self.spot is None
 
 
+def seen_everywhere(access: Reader, of_teams: Callable[[TeamPks], Q]) -> Q:
+    """Select what sums a team up over all accounts, where the reader sees that team in every one."""
+    other_accounts = Account.objects.exclude(pk__in=[account.pk for account in access.accounts])
+    held = [set(teams) for teams in access.partly_seen.values()]
+    return ~Q(Exists(other_accounts)) & (of_teams(tuple(set.intersection(*held))) if held else Q())
+
+
 class BudgetQuerySet(models.QuerySet["Budget"]):
     def visible_to(self, access: Access) -> Self:
         """Keep the budgets of what this person sees all of: an account, or a team in every account."""
         whole = [account for account in access.accounts if access.sees_all_of(account)]
-        teams = {team for account, team in access.roles if account is None}
-        of_teams = Q(team__isnull=False) if None in teams else Q(team__in=teams)
+        of_teams = Q(team__in=access.teams) & seen_everywhere(access, lambda teams: Q(team__in=teams))
         if access.team_filter:
             of_teams &= Q(team__key=access.team_filter.key)
         return self.filter(Q(account__in=whole) | of_teams).select_related("team", "account")
+
+    def by_holder(self) -> list["Budget"]:
+        return sorted(self, key=lambda budget: (budget.kind, budget.holder.name.lower()))
 
 
 class Budget(models.Model):
@@ -264,6 +395,15 @@ class Budget(models.Model):
 
     def __str__(self) -> str:
         return f"the {self.kind} {self.holder.name}"
+
+    def get_page_url(self, page: str) -> str:
+        """Give the one page that budgets have, as an incident links to its subject."""
+        return reverse_cached("budget-list")
+
+    @property
+    def subject(self) -> str:
+        """Its incident's subject."""
+        return f"teams/{self.team.name}" if self.team else ""
 
     @property
     def kind(self) -> str:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery, Value
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
-from dashboard.history.models import MachineKind, PoolTotal
+from dashboard.history.models import ChargeTotal, MachineKind, Payer, PoolTotal
 from dashboard.history.prices.table import Machine, rolled_up_machines, with_machines
 from dashboard.mirror.models import Job, Pool
 
@@ -51,12 +51,20 @@ class MachinesInUse:
         for batch in batched(pks, OWNERS_AT_ONCE):
             for pool, machine in with_machines(access.accounts, self._pools.filter(pk__in=batch)):
                 self._names[machine].append(pool.name)
-        self._rolled_up = rolled_up_machines(access.accounts, MachineKind.objects.visible_to(access))
+        kinds, self._is_partial = MachineKind.objects.visible_to(access), bool(access.partly_seen)
+        if self._is_partial:
+            own = ChargeTotal.objects.filter(
+                machine=OuterRef("pk"), payer__in=Payer.objects.filter(team__in=access.teams).values("pk")
+            )
+            kinds = kinds.filter(~Q(account__in=access.partly_seen) | Q(Exists(own)))
+        self._rolled_up = rolled_up_machines(access.accounts, kinds)
         self.machines = sorted(each for each in {*self._names, *self._rolled_up.values()} if each.vm_size)
 
     def pools_of(self, machine: Machine, limit: int) -> tuple[list[str], int]:
         """Name some of its pools, those that exist first, and count the others."""
         totals = PoolTotal.objects.filter(machine__in=[pk for pk, each in self._rolled_up.items() if each == machine])
+        if self._is_partial:
+            totals = totals.filter(Exists(self._pools.filter(pk=OuterRef("owner"))))
         names = sorted(self._names[machine], key=str.lower)[:limit]
         names += self._pools.filter(pk__in=totals.values("owner")[: limit - len(names)]).values_list("name", flat=True)
         return names, len(self._names[machine]) + totals.count() - len(names)

@@ -4,19 +4,20 @@ The database ranks the rolled-up ones that lie wholly within the report's days, 
 others are ranked here, from their samples.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.lookups import Exact, LessThan
 
+from dashboard.base.batches import grouped
 from dashboard.base.paging import Sort
 from dashboard.base.sql import Bytewise, snapshot
-from dashboard.history.models import TOTALS
+from dashboard.history.models import JobTotal
 from dashboard.history.owners import Kind
 from dashboard.history.prices.table import Tariff
+from dashboard.history.sources import Source
 from dashboard.history.usage import Usage, UsageReport
 from dashboard.history.uses import KINDS, WASTED, Minutes
 from dashboard.mirror.models import Job, Pool
@@ -57,6 +58,8 @@ class Ranking:
         sort = Sort.named(self.ordering, list(ORDERINGS))
         by, descending = ORDERINGS[sort.column], sort.descending
         time = Minutes._make(map(F, Minutes._fields))
+        # A pool that several of the reader's teams paid for comes once for each.
+        most = limit and limit * max([1, *(len(source.payers or ()) for source in self.report.sources)])
         with snapshot():
             found = [
                 (*by(each.owner.key, Minutes.of(each.sums), each.priced(), each.priced(WASTED)), each.pk)
@@ -68,10 +71,10 @@ class Ranking:
                 waste = (time.wasted_dedicated * dedicated + time.wasted_spot * spot) / 60
                 values = by(Bytewise("key"), time, cost, waste)
                 order = [value.desc() if descending else value.asc() for value in values]
-                found += totals.order_by(*order, "owner_id").values_list(*values, "owner")[:limit]
+                found += totals.order_by(*order, "owner_id").values_list(*values, "owner")[:most]
         found.sort(key=lambda row: row[-1])
         found.sort(key=lambda row: row[:-1], reverse=descending)
-        return [row[-1] for row in found[:limit]]
+        return list(dict.fromkeys(row[-1] for row in found))[:limit]
 
     def count_unpriced(self) -> int:
         """Count those that have node time without a price."""
@@ -103,23 +106,36 @@ class Ranking:
 
     def _within(self) -> Iterator[tuple[Tariff, QuerySet[Any]]]:
         """Yield the totals that lie wholly within the days and saw no change of price, by their tariff."""
-        minutes, priced_alike = self.report.scope.minutes, defaultdict(list)
-        for pk, tariff in self.report.machine_tariffs.items():
-            priced_alike[tariff].append(pk)
+        minutes = self.report.scope.minutes
         days = Q(first_day__gte=minutes.start, first_day__lt=minutes.stop, last_day__lt=minutes.stop)
-        totals = TOTALS[self.kind].objects.filter(days, self._at_one_price, self._chosen)
-        for tariff, machines in priced_alike.items():
-            yield tariff, totals.filter(machine__in=machines)
+        for source in self.report.sources:
+            tariffs, totals = self.report.machine_tariffs(source), self._totals(source).filter(days, self._at_one_price)
+            for tariff, machines in grouped(tariffs, tariffs.__getitem__).items():
+                yield tariff, totals.filter(machine__in=machines)
 
     def _rest(self) -> Iterator[Usage]:
         """Yield those that are not rolled up, and those that ran across a change of price or either end of the days."""
-        scope = self.report.scope
+        scope, pks = self.report.scope, list[int]()
         start, stop = scope.minutes.start, scope.minutes.stop
         across = Q(overnight=True, last_day__gte=start, first_day__lt=stop)
         across &= Q(first_day__lt=start) | Q(last_day__gte=stop) | ~self._at_one_price
-        loose = scope.visible(self.kind).filter(self._chosen, rolled_up_at=None)
-        pks = [
-            *loose.values_list("pk", flat=True),
-            *TOTALS[self.kind].objects.filter(across, self._chosen).values_list("owner", flat=True),
-        ]
-        return (usage for usage in self.report.usages(self.kind, pks) if self.kind is Pool or usage.sums["slots"])
+        for source in self.report.sources:
+            rows = self._rows(source).values_list("pk", flat=True)
+            pks += rows.filter(rolled_up_at=None)
+            totals = self._totals(source).filter(across)
+            if self.kind is Pool and not source.is_whole:
+                totals = totals.filter(Exists(source.daily_charges.filter(pool=OuterRef("owner"))))
+            pks += totals.values_list("owner", flat=True)
+        usages = self.report.usages(self.kind, list(dict.fromkeys(pks)))
+        return (usage for usage in usages if self.kind is Pool or usage.sums["slots"])
+
+    def _rows(self, source: Source) -> QuerySet[Any]:
+        if self.kind is Job:
+            return self.report.scope.visible(Job).filter(self._chosen, account__in=source.accounts)
+        return source.pools().filter(self._chosen, source.may_name("pk") if self._chosen else Q())
+
+    def _totals(self, source: Source) -> QuerySet[Any]:
+        if self.kind is Job:
+            return JobTotal.objects.filter(self._chosen, source.owned("owner__team"))
+        # A search must not find a pool whose id is hidden.
+        return source.totals.filter(self._chosen, source.may_name("owner") if self._chosen else Q())

@@ -4,27 +4,27 @@ The samples stay, for a report on one pool or job. An owner is marked in the tra
 counts it once, from one or the other. Roll-ups hold time and never money: prices are applied when they are read.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.sql import bulk_write_lock, insert_rows
+from dashboard.history.charges.ledger import charges_lock
+from dashboard.history.charges.rollup import roll_up_charges
+from dashboard.history.days import Days, days_lived, days_of
 from dashboard.history.models import SAMPLES, TOTALS, DailyUsage, MachineKind, PoolSample
 from dashboard.history.owners import OWNERS_AT_ONCE, Kind, load_owners
-from dashboard.history.periods import FIRST_DAY, Grain, overlap
+from dashboard.history.periods import Grain
 from dashboard.history.series import life_of
+from dashboard.history.store import add_rows
 from dashboard.history.uses import Minutes
 from dashboard.mirror.models import Pool
 from dashboard.mirror.settling import MIN_REST
-
-# An owner's sums, in the order of `Sample.measures`, by the first minute of each day on which it was observed.
-Days = dict[int, Sequence[float]]
 
 
 def roll_up(account: Account) -> bool:
@@ -39,7 +39,8 @@ def take_back(kind: Kind, pks: Sequence[int]) -> None:
     """Undo the roll-up of these. Call it before giving them more samples, as when a deleted pool turns up again."""
     totals = TOTALS[kind].objects.filter(owner__in=pks)
     if kind is Pool:
-        _add_daily(list(totals.values(*_columns(Pool))), _days_of(Pool, pks), sign=-1)
+        _add_daily(list(totals.values(*_columns(Pool))), days_of(Pool, pks), sign=-1)
+        roll_up_charges(pks, sign=-1)
     totals.delete()
     kind.objects.filter(pk__in=pks).update(rolled_up_at=None)
 
@@ -49,9 +50,9 @@ def _roll_up(account: Account, ended: QuerySet[Any]) -> int:
     if not (pks := list(ended.values_list("pk", flat=True)[:OWNERS_AT_ONCE])):
         return 0
     # Read first: on SQLite, the transaction holds up every other writer.
-    days = _days_of(kind, pks)
+    days = days_of(kind, pks)
     totals = list(_totals(kind, account, days))
-    with bulk_write_lock(), transaction.atomic():
+    with bulk_write_lock(), charges_lock(account):
         locked = ended.filter(pk__in=pks).select_for_update(no_key=True, skip_locked=True)
         still_ended = set(locked.values_list("pk", flat=True))
         kind.objects.filter(pk__in=still_ended).update(rolled_up_at=timezone.now())
@@ -60,20 +61,12 @@ def _roll_up(account: Account, ended: QuerySet[Any]) -> int:
         insert_rows(TOTALS[kind], columns, [[total[name] for name in columns] for total in totals])
         if kind is Pool:
             _add_daily(totals, days, sign=1)
+            roll_up_charges(list(still_ended), sign=1)
     return len(pks)
 
 
 def _columns(kind: Kind) -> list[str]:
     return [field.attname for field in TOTALS[kind]._meta.concrete_fields]
-
-
-def _days_of(kind: Kind, pks: Sequence[int]) -> dict[int, Days]:
-    model = SAMPLES[kind]
-    samples = model.objects.filter(**{f"{model.owner}__in": pks}, grain=Grain.DAY)
-    days: dict[int, Days] = defaultdict(dict)
-    for pk, start, *sums in samples.values_list(model.owner, "start", *model.measures()):
-        days[pk][start] = sums
-    return days
 
 
 def _totals(kind: Kind, account: Account, days: dict[int, Days]) -> Iterator[dict[str, Any]]:
@@ -98,38 +91,18 @@ def _totals(kind: Kind, account: Account, days: dict[int, Days]) -> Iterator[dic
 
 
 def _add_daily(totals: Sequence[dict[str, Any]], days: dict[int, Days], *, sign: int) -> None:
-    """Add these pools' days to `DailyUsage`, or subtract them. The ORM's upsert can only overwrite, not add."""
+    """Add these pools' days to `DailyUsage`, or subtract them."""
     parts: dict[tuple[Any, ...], list[Sequence[float]]] = defaultdict(list)
+    nothing = [0] * len(PoolSample.measures())
     for total in totals:
-        for days_key, amounts in _daily(days[total["owner_id"]], range(total["life_start"], total["life_stop"])):
+        own = days[total["owner_id"]]
+        for days_key, expected in days_lived(own, range(total["life_start"], total["life_stop"])):
+            amounts = (expected, *own.get(days_key[0], nothing))
             for pool_key in ("", total["key"]) if total["reused"] else ("",):
                 parts[pool_key, total["machine_id"], *days_key].append(amounts)
     rows = [
         (*key, Grain.MONTH.start_of(key[2]), Grain.DAY.value, *(sign * sum(each) for each in zip(*part, strict=True)))
         for key, part in sorted(parts.items())
     ]
-    table, keys = DailyUsage._meta.db_table, ["pool_key", "machine_id", "start", "seen_before", "seen_after"]
-    added = ["expected", *PoolSample.measures()]
-    columns = [*keys, "month", "grain", *added]
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))}) "
-            f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET "
-            + ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in added),
-            rows,
-        )
-
-
-def _daily(days: Days, life: range) -> Iterator[tuple[tuple[int, int, int], Sequence[float]]]:
-    """Yield each day of a pool: that day with `seen_before` and `seen_after`, and `expected` with the sums."""
-    seen = sorted(days)
-    nothing = [0] * len(days[seen[0]])
-    # A pool whose creation time is unknown has a life that starts in 1970. No report does.
-    lived = range(Grain.DAY.start_of(max(life.start, FIRST_DAY)), life.stop, Grain.DAY) if life else ()
-    for day in {*seen, *lived}:
-        expected, index = overlap(life, range(day, day + Grain.DAY)), bisect_left(seen, day)
-        if day in days:
-            yield (day, day, day), (expected, *days[day])
-        else:
-            before, after = seen[index - 1] if index else 0, seen[index] if index < len(seen) else DailyUsage.NEVER
-            yield (day, before, after), (expected, *nothing)
+    unique = ["pool_key", "machine_id", "start", "seen_before", "seen_after"]
+    add_rows(DailyUsage, [*unique, "month", "grain"], ["expected", *PoolSample.measures()], rows, unique)

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from django.db import transaction
 from django.db.models import Q, Sum
 from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
+from dashboard.history.charges.booking import charge_minute
+from dashboard.history.charges.ledger import charges_lock
+from dashboard.history.charges.payers import Payers, current_payers
 from dashboard.history.models import AccountSample, JobSample, LastSample, PoolSample
 from dashboard.history.owners import OWNERS_AT_ONCE
 from dashboard.history.periods import minute_of
@@ -28,8 +30,8 @@ _POLL_COLUMNS = [f"poll__{name}" for name in JUDGED_FIELDS]
 
 @dataclass
 class _Reading:
-    pools: dict[int, Counter[str]] = field(default_factory=dict)
-    jobs: dict[int, dict[str, float]] = field(default_factory=dict)
+    pools: dict[Pool, Counter[str]] = field(default_factory=dict)
+    jobs: dict[Job, dict[str, float]] = field(default_factory=dict)
     account: Counter[str] = field(default_factory=Counter)
     # For `LastSample.jobs`.
     finished: dict[str, list[int] | None] = field(default_factory=dict)
@@ -48,24 +50,31 @@ def take_sample(account: Account) -> None:
         return
     unbroken = last.pools is not None and minute - last.minute <= MAX_STRIDE
     reading = _read(account, now, last.jobs if unbroken else None)
-    seen_before = set(last.pools or ())
-    with transaction.atomic():
+    seen_before, payers = set(last.pools or ()), current_payers()
+    with charges_lock(account):
         for owner in reading.returned:
             take_back(type(owner), [owner.pk])
-        _store(account, minute, reading.account, reading.pools, reading.jobs)
         for missed in range(last.minute + 1, minute) if unbroken else ():
-            pools = {pk: _levels(seen) for pk, seen in reading.pools.items() if pk in seen_before}
-            jobs = {pk: _levels(seen) for pk, seen in reading.jobs.items() if last.jobs.get(str(pk))}
-            _store(account, missed, _levels(reading.account), pools, jobs)
-        LastSample(account=account, minute=minute, pools=list(reading.pools), jobs=reading.finished).save()
+            pools = {pool: _levels(seen) for pool, seen in reading.pools.items() if pool.pk in seen_before}
+            jobs = {job: _levels(seen) for job, seen in reading.jobs.items() if last.jobs.get(str(job.pk))}
+            _store(account, payers, missed, _levels(reading.account), pools, jobs)
+        _store(account, payers, minute, reading.account, reading.pools, reading.jobs)
+        seen_now = [pool.pk for pool in reading.pools]
+        LastSample(account=account, minute=minute, pools=seen_now, jobs=reading.finished).save()
 
 
 def _store(
-    account: Account, minute: int, total: Measures, pools: Mapping[int, Measures], jobs: Mapping[int, Measures]
+    account: Account,
+    payers: Payers,
+    minute: int,
+    total: Measures,
+    pools: Mapping[Pool, Measures],
+    jobs: Mapping[Job, Measures],
 ) -> None:
     store_minute(AccountSample, minute, {account.pk: total})
-    store_minute(PoolSample, minute, pools)
-    store_minute(JobSample, minute, jobs)
+    store_minute(PoolSample, minute, {pool.pk: seen for pool, seen in pools.items()})
+    store_minute(JobSample, minute, {job.pk: seen for job, seen in jobs.items()})
+    charge_minute(payers, minute, pools, jobs)
 
 
 def _levels(seen: Measures) -> Measures:
@@ -93,7 +102,7 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
             if not job.finished:
                 uncounted.add(job.pool_key)
                 if job.running_tasks:
-                    reading.jobs[job.pk] = {"uncosted_minutes": 1}
+                    reading.jobs[job] = {"uncosted_minutes": 1}
             continue
         counts = reading.finished[str(job.pk)] = [
             job.succeeded_tasks - unwatched[job.pk, "success"],
@@ -107,9 +116,9 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
             seen = {"queued": job.queued_tasks, "running": running, "slots": slots.get(job.pk, 0) if running else 0}
             seen |= dict(zip(_FINISHED, steps, strict=True))
             reading.account.update(seen)
-            reading.jobs[job.pk] = {"minutes": 1, "task_minutes": 1, **seen}
-            jobs_on[job.pool_key].append(reading.jobs[job.pk])
-    reading.returned += [job for job in jobs if job.rolled_up_at and job.pk in reading.jobs]
+            reading.jobs[job] = {"minutes": 1, "task_minutes": 1, **seen}
+            jobs_on[job.pool_key].append(reading.jobs[job])
+    reading.returned += [job for job in jobs if job.rolled_up_at and job in reading.jobs]
 
     partial = bool(uncounted)
     for pool in _living_pools(account):
@@ -119,10 +128,10 @@ def _read(account: Account, now: datetime, finished_before: dict[str, list[int] 
             continue
         nodes = node_measures(pool.node_counts) + Counter(target=pool.target_nodes)
         reading.account.update(nodes)
-        reading.pools[pool.pk] = nodes + Counter(minutes=1)
+        reading.pools[pool] = nodes + Counter(minutes=1)
         reading.returned += [pool] if pool.rolled_up_at else []
         if pool.key not in uncounted:
-            reading.pools[pool.pk].update(_task_totals(jobs_on[pool.key]), task_minutes=1)
+            reading.pools[pool].update(_task_totals(jobs_on[pool.key]), task_minutes=1)
             _share_busy_nodes(nodes, jobs_on[pool.key])
         else:
             # The job that was not read may hold all the other slots.
@@ -142,14 +151,16 @@ def _followed_jobs(account: Account, young: datetime) -> list[Job]:
         .filter(Q(poll__due_at__isnull=False) | Q(poll__synced_at__gte=young), unsettled=True)
         .exclude(poll__kind=Poll.Kind.OLD_TASKS)
         .select_related("poll")
-        .only("account", "state", "gone_at", "creation_time", "pool_key", "rolled_up_at", *counts, *_POLL_COLUMNS)
+        .only(
+            "account", "team", "state", "gone_at", "creation_time", "pool_key", "rolled_up_at", *counts, *_POLL_COLUMNS
+        )
     )
 
 
 def _living_pools(account: Account) -> list[Pool]:
     sizes = ("target_dedicated_nodes", "target_low_priority_nodes", "task_slots_per_node")
     pools = account.pools.living().filter(poll__isnull=False).select_related("poll")
-    return list(pools.only("account", "key", "node_counts", "rolled_up_at", *sizes, *_POLL_COLUMNS))
+    return list(pools.only("account", "team", "key", "node_counts", "rolled_up_at", *sizes, *_POLL_COLUMNS))
 
 
 def _running_slots(jobs: list[Job]) -> dict[int, int]:

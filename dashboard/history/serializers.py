@@ -22,7 +22,7 @@ from dashboard.history.models import Price
 from dashboard.history.periods import BEGINNING
 from dashboard.history.series import History, average
 from dashboard.history.usage import Usage
-from dashboard.history.uses import ALL, KINDS, WASTED
+from dashboard.history.uses import ALL, BUSY, KINDS, NOT_BUSY, WASTED
 
 # A field, and the function that computes its value from a row.
 Computed = tuple["serializers.Field[Any, Any, Any, Any]", Callable[[Any], Any]]
@@ -123,6 +123,28 @@ class JobUsageSerializer(ComputedSerializer):
         "uncosted_minutes": _figure(
             attrgetter("uncosted_minutes"),
             "Minutes whose node time is missing or too low, because the job, its pool or another job was not read.",
+        ),
+    }
+
+
+class ChargebackSerializer(ComputedSerializer):
+    computed = {
+        "month": (CharField(help_text="A UTC month, such as 2026-03."), lambda line: f"{line.start:%Y-%m}"),
+        "team": (CharField(help_text="A team's name, or unowned."), attrgetter("team")),
+        "team_deleted": (BooleanField(), attrgetter("team_deleted")),
+        "workload": (
+            CharField(allow_null=True, help_text="Only with `split`. Null for other jobs and for idle time."),
+            lambda line: line.workload or None,
+        ),
+        **_NODE_HOURS,
+        "busy_hours": _figure(lambda line: line.hours(BUSY)),
+        "idle_hours": _figure(lambda line: line.hours(NOT_BUSY), "With those of starting, broken and leaving nodes."),
+        "busy_cost": _figure(lambda line: line.cost(BUSY)),
+        "idle_cost": _figure(lambda line: line.cost(NOT_BUSY)),
+        **{name: _WORK_AND_COST[name] for name in ("estimated_cost", "priced_cost", "unpriced_hours", "currency")},
+        "provisional": (
+            BooleanField(help_text="True while past usage is still being assigned to teams."),
+            attrgetter("provisional"),
         ),
     }
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby, pairwise
+from typing import Any
 
 from django.db import connection
+from django.db.models import Model
 
 from dashboard.base.batches import batched
 from dashboard.base.sql import insert_rows
@@ -46,6 +48,26 @@ def _add_to_longer_periods(model: type[Sample], minute: int, owners: Sequence[in
             f"ON CONFLICT ({owner}, grain, start) DO UPDATE SET "
             + ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in names),
             [*owners, Grain.MINUTE.value, minute],
+        )
+
+
+def add_rows(
+    model: type[Model],
+    keys: Sequence[str],
+    added: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    unique: Sequence[str] = (),
+) -> None:
+    """Insert rows, or add to those that have the same `keys`. If only some of those are `unique`, name them."""
+    table, columns = model._meta.db_table, [*keys, *added]
+    if not rows:
+        return
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))}) "
+            f"ON CONFLICT ({', '.join(unique or keys)}) DO UPDATE SET "
+            + ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in added),
+            rows,
         )
 
 

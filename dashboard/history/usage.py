@@ -1,24 +1,39 @@
 """Usage reports: node time and its estimated cost, by pool, by job and by day or month."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Expression, F, IntegerField, Min, Q, QuerySet, Sum
 
-from dashboard.base.batches import batched
+from dashboard.base.batches import batched, grouped
 from dashboard.base.sql import snapshot
-from dashboard.history.models import SAMPLES, DailyUsage, MachineKind, PoolSample, Sample
+from dashboard.base.words import HIDDEN
+from dashboard.history.models import (
+    CHARGED,
+    COVERAGE,
+    DailyCharge,
+    DailyUsage,
+    JobSample,
+    MachineKind,
+    PoolSample,
+)
 from dashboard.history.owners import OWNERS_AT_ONCE, Kind, load_owners
 from dashboard.history.periods import Grain, overlap, time_of
 from dashboard.history.prices.table import PriceTable, Rates, Tariff, by_day, rolled_up_machines
 from dashboard.history.scope import Scope
 from dashboard.history.series import life_of
+from dashboard.history.sources import Source, sources_of
 from dashboard.history.uses import ALL, KINDS, node_hours
 from dashboard.mirror.models import Job, Pool
+
+# What some rows were grouped by, and their sums.
+Sums = tuple[tuple[Any, ...], dict[str, float]]
 
 _POOLS_AT_ONCE = 100
 _NODE_TIME = [(use, kind, f"{use}_{kind}") for use in ALL for kind in KINDS]
@@ -39,6 +54,15 @@ class Usage:
     start: date | None = None
     # Of a pool or job.
     tariff: Tariff = field(default_factory=Tariff)
+    # False for a pool that a team paid for, and whose pages its members cannot open now.
+    in_sight: bool = True
+
+    @staticmethod
+    def total_of(usages: Iterable["Usage"], currency: str = "") -> "Usage":
+        total = Usage(currency=currency)
+        for usage in usages:
+            total.include(usage)
+        return total
 
     @property
     def pk(self) -> Any:
@@ -86,6 +110,10 @@ class Usage:
         return None if self.unpriced_hours(uses) or self.uncosted_minutes else self.priced(uses)
 
 
+# By the first minute of a period, a payer and a workload.
+Charges = dict[tuple[int, int, str], Usage]
+
+
 @dataclass
 class UsageReport:
     scope: Scope
@@ -106,10 +134,7 @@ class UsageReport:
     @cached_property
     def total(self) -> Usage:
         """The usage of all the pools."""
-        total = Usage(currency=self.prices.currency)
-        for period in self.periods:
-            total.include(period)
-        return total
+        return Usage.total_of(self.periods, self.prices.currency)
 
     @cached_property
     def periods(self) -> list[Usage]:
@@ -117,10 +142,34 @@ class UsageReport:
         starts = (start for start, _ in self._periods_in(self.scope.minutes))
         found = {start: Usage(currency=self.prices.currency, start=time_of(start).date()) for start in starts}
         with snapshot():
-            for batch in batched(self._pools_outside_roll_ups(), OWNERS_AT_ONCE):
-                self._add_pools(found, batch)
-            self._add_roll_ups(found)
+            for source in self.sources:
+                if source.is_whole:
+                    for batch in batched(self._pools_outside_roll_ups(source), OWNERS_AT_ONCE):
+                        self._add_pools(found, batch)
+                    self._add_roll_ups(found, source)
+                else:
+                    for (start, _, _), usage in self.charges(source).items():
+                        found[start].include(usage)
         return list(found.values())
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return sources_of(self.scope)
+
+    def charges(self, source: Source) -> Charges:
+        """Add up the charges by period, payer and workload. That of no workload has how much was observed."""
+        found: Charges = defaultdict(lambda: Usage(currency=self.prices.currency))
+        key = self.scope.pool_key
+        pools = source.pools().filter(Q(source.may_name("pk"), key=key) if key else Q(rolled_up_at=None))
+        for batch in batched(list(pools.values_list("pk", flat=True)), OWNERS_AT_ONCE):
+            self._add_charges(found, source, batch)
+        if not key:
+            by, names = ("payer", "workload"), (*COVERAGE, *CHARGED)
+            for (period, *line), expected, sums, rates in self._rolled_up(source, DailyCharge, source.paid, by, names):
+                usage = found[period, line[0], line[1]]
+                usage.expected += expected
+                usage.add(sums, rates)
+        return found
 
     @cached_property
     def cuts(self) -> list[int]:
@@ -132,10 +181,10 @@ class UsageReport:
         """Find in SQL the last of the `cuts` not after this column's day. Time with the same one costs the same."""
         return by_day(column, [(cut, cut) for cut in self.cuts], IntegerField())
 
-    @cached_property
-    def machine_tariffs(self) -> dict[int, Tariff]:
-        """The tariff of each `MachineKind` of the scope's accounts, by its primary key."""
-        machines = rolled_up_machines(self.scope.accounts, self.scope.visible(MachineKind))
+    def machine_tariffs(self, source: Source) -> dict[int, Tariff]:
+        """Give the tariff of each `MachineKind` of the source's accounts, by its primary key."""
+        kinds = self.scope.visible(MachineKind).filter(account__in=source.accounts)
+        machines = rolled_up_machines(source.accounts, kinds)
         return {pk: self.prices.tariff_of(machine) for pk, machine in machines.items()}
 
     def pool_periods(self, pks: Sequence[int]) -> Iterator[Usage]:
@@ -143,29 +192,57 @@ class UsageReport:
         grain, currency = self.scope.grain, self.prices.currency
         for batch in batched(sorted(pks), _POOLS_AT_ONCE):
             found: dict[tuple[int, int], Usage] = {}
-            pools = load_owners(self.scope.visible(Pool), self.scope.accounts, batch)
-            samples = PoolSample.objects.filter(pool__in=list(pools))
-            for part in self.scope.samples(grain, self.cuts):
-                for sums in samples.filter(part).values("pool", "start", *PoolSample.measures()):
-                    pk, day = sums.pop("pool"), sums.pop("start")
-                    (pool, machine), start = pools[pk], grain.start_of(day)
-                    expected = overlap(life_of(pool), range(start, grain.after(start)), self.scope.minutes)
-                    blank = Usage(currency=currency, owner=pool, start=time_of(start).date(), expected=expected)
-                    found.setdefault((pk, start), blank).add(sums, self.prices.tariff_of(machine).at(day))
+            for source in self.sources:
+                pools = self._load_pools(source, batch)
+                for (pk, day), sums in self._pool_sums(
+                    source, list(pools), self.scope.samples(grain, self.cuts), F("start")
+                ):
+                    whole, start = pools[pk], grain.start_of(day)
+                    expected = overlap(life_of(whole.owner), range(start, grain.after(start)), self.scope.minutes)
+                    blank = Usage(currency=currency, owner=whole.owner, start=time_of(start).date(), expected=expected)
+                    found.setdefault((pk, start), blank).add(sums, whole.tariff.at(day))
             yield from (found[key] for key in sorted(found))
 
     def _read(self, kind: Kind, pks: Sequence[int]) -> dict[int, Usage]:
-        samples = SAMPLES[kind].objects.filter(**{f"{kind.noun}__in": pks})
-        parts = list(_sums(samples, self.scope.samples(cuts=self.cuts), F(kind.noun), self.cut_before("start")))
-        owners = load_owners(self.scope.visible(kind), self.scope.accounts, list({pk for (pk, _), _ in parts}))
+        parts, cut = self.scope.samples(cuts=self.cuts), self.cut_before("start")
+        if kind is Job:
+            sums = list(_sums(JobSample.objects.filter(job__in=pks), parts, F("job"), cut))
+            return _priced(self._load(self.scope.visible(Job), list({pk for (pk, _), _ in sums})), sums)
+        found: dict[int, Usage] = {}
+        for source in self.sources:
+            sums = list(self._pool_sums(source, pks, parts, cut))
+            found |= _priced(self._load_pools(source, list({pk for (pk, _), _ in sums})), sums)
+        return found
+
+    def _load(self, rows: QuerySet[Any], pks: Sequence[int]) -> dict[int, Usage]:
+        """Begin the usage of each of these pools or jobs."""
         found = {}
-        for pk, (owner, machine) in owners.items():
+        for pk, (owner, machine) in load_owners(rows, self.scope.accounts, pks).items():
             expected, tariff = overlap(life_of(owner), self.scope.minutes), self.prices.tariff_of(machine)
             found[pk] = Usage(currency=self.prices.currency, owner=owner, expected=expected, tariff=tariff)
-        for (pk, cut), sums in parts:
-            if pk in found:
-                found[pk].add(sums, found[pk].tariff.at(cut))
         return found
+
+    def _load_pools(self, source: Source, pks: Sequence[int]) -> dict[int, Usage]:
+        """Begin the usage of pools. One that has since become another team's alone loses its name."""
+        if source.is_whole:
+            return self._load(source.pools(), pks)
+        found, access = self._load(Pool.objects.filter(account__in=source.accounts), pks), self.scope.access
+        teams = access.partly_seen.get(source.accounts[0].pk)
+        if others := [pk for pk, usage in found.items() if teams and usage.owner.team_id not in teams]:
+            shared = Pool.objects.visible_to(access.filtered_by(None)).filter(pk__in=others)
+            for pk in {*others} - {*shared.values_list("pk", flat=True)}:
+                found[pk].in_sight = False
+                if found[pk].owner.team_id:
+                    found[pk].owner.name = found[pk].owner.key = HIDDEN
+        return found
+
+    def _pool_sums(self, source: Source, pks: Sequence[int], parts: list[Q], by: Any) -> Iterator[Sums]:
+        """Add up pools' time, by pool and by something more. A team's is its charges, and how much was observed."""
+        samples = PoolSample.objects.filter(pool__in=pks)
+        if source.is_whole:
+            return _sums(samples, parts, F("pool"), by)
+        charged = _sums(source.charges.filter(pool__in=pks), parts, F("pool"), by, names=CHARGED)
+        return chain(charged, _sums(samples, parts, F("pool"), by, names=COVERAGE))
 
     def _periods_in(self, life: range) -> Iterator[tuple[int, int]]:
         """Yield the start of each of the scope's periods that holds some of these minutes, and how many."""
@@ -175,8 +252,8 @@ class UsageReport:
             yield start, overlap(life, minutes, range(start, stop := grain.after(start)))
             start = stop
 
-    def _pools_outside_roll_ups(self) -> list[int]:
-        pools = self.scope.visible(Pool).values_list("pk", flat=True)
+    def _pools_outside_roll_ups(self, source: Source) -> list[int]:
+        pools = source.pools().values_list("pk", flat=True)
         if not self.scope.pool_key:
             return list(pools.filter(rolled_up_at=None))
         # The first pool to have had an id is not among the sums under that id.
@@ -195,26 +272,57 @@ class UsageReport:
             for (start,), sums in _sums(PoolSample.objects.filter(pool__in=alike), parts, F("start")):
                 periods[grain.start_of(start)].add(sums, tariff.at(start))
 
-    def _add_roll_ups(self, periods: dict[int, Usage]) -> None:
-        tariffs, names = self.machine_tariffs, PoolSample.measures()
-        start, stop = self.scope.minutes.start, self.scope.minutes.stop
-        days = DailyUsage.objects.filter(
+    def _add_roll_ups(self, periods: dict[int, Usage], source: Source) -> None:
+        days = self._rolled_up(source, DailyUsage, Q(pool_key=self.scope.pool_key), (), PoolSample.measures())
+        for (period,), expected, sums, rates in days:
+            periods[period].expected += expected
+            periods[period].add(sums, rates)
+
+    def _add_charges(self, found: Charges, source: Source, pks: Sequence[int]) -> None:
+        grain, parts = self.scope.grain, self.scope.samples(self.scope.grain, self.cuts)
+        pools = self._load(Pool.objects.all(), pks)
+        for tariff, alike in grouped(pools, lambda pk: pools[pk].tariff).items():
+            charges = source.charges.filter(pool__in=alike)
+            for (start, payer, workload), sums in _sums(charges, parts, "start", "payer", "workload", names=CHARGED):
+                found[grain.start_of(start), payer, workload].add(sums, tariff.at(start))
+        paid = source.charges.filter(pool__in=pks).values_list("payer", "pool").distinct()
+        pairs = {pair for part in self.scope.samples() for pair in paid.filter(part)}
+        for payer, own in grouped(pairs, itemgetter(0)).items():
+            samples = PoolSample.objects.filter(pool__in=[pk for _, pk in own])
+            for (start,), sums in _sums(samples, parts, "start", names=COVERAGE):
+                found[grain.start_of(start), payer, ""].sums.update(sums)
+            for _, pk in own:
+                for start, minutes in self._periods_in(life_of(pools[pk].owner)):
+                    found[start, payer, ""].expected += minutes
+
+    def _rolled_up(
+        self, source: Source, model: Any, chosen: Q, by: Sequence[str], names: Sequence[str]
+    ) -> Iterator[tuple[Sequence[Any], int, dict[str, float], Rates]]:
+        """Add up a daily roll-up by period and `by`. Yield those, the minutes expected, the sums and their rates."""
+        tariffs, start, stop = self.machine_tariffs(source), self.scope.minutes.start, self.scope.minutes.stop
+        days = model.objects.filter(
             Q(seen_before__gte=start) | Q(seen_after__lt=stop),
-            pool_key=self.scope.pool_key,
+            chosen,
             machine__in=list(tariffs),
             start__gte=start,
             start__lt=stop,
-        ).values_list("machine", "month" if self.scope.grain is Grain.MONTH else "start", self.cut_before("start"))
-        for machine, period, cut, expected, *values in days.annotate(Sum("expected"), *map(Sum, names)).order_by():
-            periods[period].expected += expected
-            if any(values):
-                periods[period].add(dict(zip(names, values, strict=True)), tariffs[machine].at(cut))
+        ).values_list("machine", self.cut_before("start"), "month" if self.scope.grain is Grain.MONTH else "start", *by)
+        for machine, cut, *row in days.annotate(Sum("expected"), *map(Sum, names)).order_by():
+            key, (expected, *values) = row[: len(by) + 1], row[len(by) + 1 :]
+            yield key, expected, dict(zip(names, values, strict=True)) if any(values) else {}, tariffs[machine].at(cut)
 
 
-def _sums(samples: QuerySet[Any], parts: list[Q], *by: Any) -> Iterator[tuple[tuple[int, ...], dict[str, float]]]:
+def _priced(usages: dict[int, Usage], parts: Iterable[Sums]) -> dict[int, Usage]:
+    """Add sums, which are by owner and cut, to the usages of their owners."""
+    for (pk, cut), sums in parts:
+        if pk in usages:
+            usages[pk].add(sums, usages[pk].tariff.at(cut))
+    return usages
+
+
+def _sums(samples: QuerySet[Any], parts: list[Q], *by: Any, names: Sequence[str] = ()) -> Iterator[Sums]:
     """Add up samples with one query for each part: with an OR between them, the index would serve none."""
-    model: type[Sample] = samples.model
-    names = model.measures()
+    names = names or samples.model.measures()
     for part in parts:
         for row in samples.filter(part).values_list(*by).annotate(*map(Sum, names)).order_by():
             yield row[: len(by)], dict(zip(names, row[len(by) :], strict=True))

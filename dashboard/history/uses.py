@@ -24,7 +24,9 @@ USES = (
 )
 WASTED = tuple(use.name for use in USES if use.wasted)
 ALL = tuple(use.name for use in USES)
+BUSY, NOT_BUSY = ALL[:1], ALL[1:]
 KINDS = ("dedicated", "spot")
+NODE_TIME = tuple(f"{use}_{kind}" for use in ALL for kind in KINDS)
 
 _USE_OF_STATE = (
     {"running": "busy", "idle": "idle"}

@@ -34,7 +34,7 @@ _SENTENCES = {
     "tasks-stuck": "Some tasks are taking much longer than the others.",
 }
 # Worth an operator's attention, but no hindrance to the work.
-_HARMLESS = ("pool-idle", "image-retiring", "pool-stuck-deleting")
+_HARMLESS = ("pool-idle", "image-retiring", "pool-stuck-deleting", "over-budget")
 
 
 @dataclass(frozen=True)

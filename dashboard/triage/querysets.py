@@ -1,4 +1,4 @@
-"""Which incidents and error output a team sees. Each goes with the pool, job or workload that its subject names."""
+"""Which incidents and error output a team sees. Each goes with the pool, job, workload or team that it is about."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,15 +7,17 @@ from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet,
 from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
 from django.db.models.lookups import In, IsNull
 
-from dashboard.access.models import Role
+from dashboard.access.models import Role, Team
 from dashboard.access.roles import Share
 from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
+from dashboard.history.models import seen_everywhere
 from dashboard.mirror.models import Job, Pool, Schedule, pools_seen_by
 from dashboard.workloads.models import Workload
 
 PREPARATION = "Preparation task"
 # Of the incidents about a whole account, these bear on every team.
 _FOR_EVERYONE = ("sync-failing", "quota-near")
+_OF_A_TEAM = Q(subject__startswith="teams/")
 
 
 def _root_key(column: str = "subject") -> Expression:
@@ -41,6 +43,11 @@ def _owner(until: str, *first: When) -> Case:
     return Case(*first, *whens)
 
 
+def _incident_owner() -> Case:
+    teams = Team.objects.filter(key=_root_key(), created_at__lte=OuterRef("opened_at"))
+    return _owner("resolved_at", When(_OF_A_TEAM, then=Subquery(teams.values("pk"))))
+
+
 def _is_one_of(owner: Case, teams: TeamPks) -> Q:
     return Q(IsNull(owner, True) if teams == (None,) else In(owner, teams))
 
@@ -49,20 +56,23 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
     def visible_to(self, access: Reader) -> Self:
         """Also tell, as `is_root`, those that no other incident explains, of the ones that this person sees."""
         rows, is_root = super().visible_to(access), Q(caused_by=None)
+        if not access.manages_dashboard:
+            # A team's budget is for all accounts together, whichever one has the incident.
+            rows = rows.filter(~_OF_A_TEAM | seen_everywhere(access, self.owned_by))
         if access.team_filter or access.partly_seen:
             causes = RestrictedQuerySet.visible_to(self.model.objects.filter(pk=OuterRef("caused_by")), access)
             is_root |= ~Q(Exists(causes))
         return rows.alias(is_root=is_root)
 
     def owned_by(self, teams: TeamPks) -> Q:
-        return _is_one_of(_owner("resolved_at"), teams)
+        return _is_one_of(_incident_owner(), teams)
 
     def seen_by(self, teams: TeamPks, access: Reader) -> Q:
         shared = _holders(pools_seen_by(teams, access), _root_key(), "resolved_at")
         return self.owned_by(teams) | Q(Exists(shared), subject__startswith="pools/") | Q(rule__in=_FOR_EVERYONE)
 
     def with_teams(self) -> Self:
-        return self.annotate(owner_pk=_owner("resolved_at"))
+        return self.annotate(owner_pk=_incident_owner())
 
     def conceal(self, rows: Sequence[Any], account_pk: int, access: Any) -> None:
         """Also drop the causes and facts that they cannot see, and the remedies that are for others to apply."""

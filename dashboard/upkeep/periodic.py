@@ -14,6 +14,7 @@ from dashboard.analytics.estimate import estimate_large_jobs
 from dashboard.analytics.summarise import EVERY_SECONDS, UNSUMMARISED, bring_up_to_date, summarise_changed
 from dashboard.base.broker import Queue
 from dashboard.base.interpreter import lazy_function
+from dashboard.history.budgets.forecast import store_forecasts
 from dashboard.history.retention import expire
 from dashboard.history.rollup import roll_up
 from dashboard.history.sampling import take_sample
@@ -67,6 +68,7 @@ _TASKS = (
     PeriodicTask("quotas", 600, read_quotas, queue=Queue.DEEP, after_sync=True),
     # One sample is kept for each minute. Trying more often means that few minutes are missed.
     PeriodicTask("history samples", 20, take_sample, after_sync=True),
+    PeriodicTask("forecast budgets", 120, store_forecasts, queue=Queue.DEEP, after_sync=True),
     PeriodicTask("settle ended jobs", 300, _settle, queue=Queue.DEEP),
     PeriodicTask("roll up usage", 300, roll_up, queue=Queue.DEEP),
     PeriodicTask("retention", 3600, partial(expire, before_tasks_go=bring_up_to_date), queue=Queue.DEEP),

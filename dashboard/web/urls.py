@@ -27,7 +27,7 @@ from dashboard.web.views.actions import autoscale, operations
 from dashboard.web.views.actions.dialog import dialog
 from dashboard.web.views.bulk import dialog as bulk_dialog
 from dashboard.web.views.bulk import progress
-from dashboard.web.views.history import prices, timeline, usage
+from dashboard.web.views.history import budgets, chargeback, prices, timeline, usage
 from dashboard.web.views.live import account as live_account
 from dashboard.web.views.live import resources as live_resources
 from dashboard.web.views.live.files import files
@@ -170,6 +170,11 @@ _usage = [
     path("", by_team(accepts(usage.by_pool, *_SCOPE, "search")), name="usage-pools"),
     path("jobs/", by_team(accepts(usage.by_job, *_SCOPE, "search")), name="usage-jobs"),
     path("periods/", by_team(accepts(usage.by_period, *_SCOPE, "split")), name="usage-periods"),
+    path("chargeback/", by_team(accepts(chargeback.chargeback, *_RANGE, "account", "split")), name="chargeback"),
+    path("budgets/", by_team(accepts(budgets.budget_list)), name="budget-list"),
+    path("budgets/add/", budgets.add, name="budget-add"),
+    path("budgets/<int:budget>/", budgets.edit, name="budget-edit"),
+    path("budgets/<int:budget>/delete/", budgets.delete, name="budget-delete"),
     path("prices/", accepts(prices.price_table, "search", "history"), name="price-list"),
     path("prices/edit/", prices.edit_price, name="price-edit"),
     path("prices/upload/", prices.upload_prices, name="price-upload"),

@@ -15,6 +15,7 @@ from django.utils import timezone
 from dashboard.analytics.models import JobSummary
 from dashboard.base.batches import batched, grouped
 from dashboard.base.times import earliest_of, latest_of
+from dashboard.history.charges.booking import name_workloads
 from dashboard.mirror.models import Job, Schedule
 from dashboard.workloads import steps as measures
 from dashboard.workloads.cost import note_node_time
@@ -85,6 +86,7 @@ class Update:
         workload = self.workload
         self._mark_current()
         runs, steps = list(self.touched.values()), list(self._measured.values())
+        joined = list({step.job_id for step in steps if not step.pk})
         with transaction.atomic():
             unchanged = Workload.objects.filter(pk=workload.pk, revision=workload.revision)
             if not unchanged.update(revision=F("revision") + 1, next_due_at=workload.next_due_at, filled=True):
@@ -95,6 +97,7 @@ class Update:
                 ended = [run.pk for run in runs if run.ended_at and run.ended_at > workload.created_at and run.current]
                 Run.objects.filter(pk__in=ended, announced=None).update(announced=False)
         workload.revision, workload.filled = workload.revision + 1, True
+        name_workloads(workload.account, joined)
         return True
 
     def _steps_of(self, jobs: Sequence[Job]) -> Iterator[Step]:

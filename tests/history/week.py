@@ -2,10 +2,10 @@
 
 import random
 from datetime import timedelta
-from types import SimpleNamespace
 
 from django.utils import timezone
 
+from dashboard.access.roles import Access
 from dashboard.history.periods import Grain, minute_of
 from dashboard.history.sampling import take_sample
 from dashboard.history.scope import Scope
@@ -81,7 +81,7 @@ def true_hours(azure, start, stretches):
 
 
 def reported_hours(account, start):
-    access = SimpleNamespace(accounts=[account])
+    access = Access.of_teams([None])
     total = UsageReport(Scope(access, [account], start.date(), timezone.now().date(), Grain.DAY)).total
     kinds = {"all": total.hours(), "dedicated": total.hours_of("dedicated"), "spot": total.hours_of("spot")}
     return kinds | {name: total.hours(uses) for name, uses in USES.items()}

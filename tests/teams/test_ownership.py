@@ -42,7 +42,9 @@ def test_each_resource_has_one_owner_by_the_stated_order(azure, sync, add_team, 
     assert owners() == {
         **dict.fromkeys(["risk-a", "risk-labelled", "inherits", "var-1"], "risk"),
         **dict.fromkeys(["etl", "labelled", "ended", "hourly", "hourly:job-1"], "data"),
-        **{"risk-eu-a": "europe", "plain": None, "nobodys": None},
+        "risk-eu-a": "europe",
+        "plain": None,
+        "nobodys": None,
     }
 
 
@@ -80,7 +82,9 @@ def test_teams_are_suggested_and_what_is_unowned_or_claimed_twice_is_shown(azure
 
     pages = pages_as("admin")
     assert "name=data-science&amp;metadata=team%3Ddata%20science" in pages.get("/settings/teams/").text
-    assert pages.post("/settings/teams/add/", {"name": "data-science", "metadata": "team=data science"}).status_code == 302
+    assert (
+        pages.post("/settings/teams/add/", {"name": "data-science", "metadata": "team=data science"}).status_code == 302
+    )
     assert owners()["load"] == "data-science"
     assert "Every pool and unfinished job has a team." in pages.get("/settings/teams/").text
 

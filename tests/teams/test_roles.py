@@ -43,7 +43,9 @@ def test_an_operator_runs_their_own_pools_and_only_looks_at_shared_ones(neighbou
     seen = [pool["id"] for pool in api.get(f"{PROD}pools/").json()["results"]]
     assert seen == ["blue-pool", "common", "labelled", "lent"]
     shrunk = {
-        pool: api.post(f"{PROD}pools/{pool}/resize/", {"targetDedicatedNodes": 0, "targetLowPriorityNodes": 0}).status_code
+        pool: api.post(
+            f"{PROD}pools/{pool}/resize/", {"targetDedicatedNodes": 0, "targetLowPriorityNodes": 0}
+        ).status_code
         for pool in ("blue-pool", "common", "lent", "zebra-pool", "unused")
     }
     assert shrunk == {"blue-pool": 202, "common": 403, "lent": 403, "zebra-pool": 404, "unused": 404}
@@ -63,7 +65,11 @@ def test_an_admin_cannot_create_edit_or_relabel_their_way_into_another_teams_poo
         ("post", "jobs/", {"id": "blue-2", **on("zebra-to-be")}),
         ("post", "jobs/", {"id": "zebra-2", **on("blue-pool")}),
         ("post", "jobs/", {"id": "other", "metadata": THEIRS, **on("blue-pool")}),
-        ("post", "jobs/", {"id": "blue-2", "poolInfo": {"autoPoolSpecification": auto | {"autoPoolIdPrefix": "zebra"}}}),
+        (
+            "post",
+            "jobs/",
+            {"id": "blue-2", "poolInfo": {"autoPoolSpecification": auto | {"autoPoolIdPrefix": "zebra"}}},
+        ),
         ("post", "jobs/blue-on-lent/clone/", {"id": "blue-2"}),
         ("patch", "jobs/blue-on-common/", on("zebra-pool")),
         ("put", "jobs/blue-on-common/", on("zebra-pool")),
@@ -96,7 +102,9 @@ def test_an_admin_cannot_create_edit_or_relabel_their_way_into_another_teams_poo
 
 
 @pytest.mark.parametrize("changed_in", ["Batchdeck", "Azure"])
-def test_an_operation_is_not_sent_once_its_pool_is_another_teams(neighbours, azure, blue, zebra, api_as, carry_out, changed_in):
+def test_an_operation_is_not_sent_once_its_pool_is_another_teams(
+    neighbours, azure, blue, zebra, api_as, carry_out, changed_in
+):
     assert api_as("admin", blue).delete(f"{PROD}pools/labelled/").status_code == 202
     if changed_in == "Azure":
         azure.pools["labelled"].configure({"metadata": THEIRS})

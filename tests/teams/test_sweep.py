@@ -9,6 +9,7 @@ from dashboard.access.models import GroupRole, Role, Token
 from dashboard.actions.models import Operation
 from dashboard.alerts.models import Channel
 from dashboard.bulk.models import Bulk
+from dashboard.history.models import Budget
 from dashboard.mirror.models import Job
 from dashboard.status.models import StatusPage
 from dashboard.triage.models import FailureGroup, Incident
@@ -56,6 +57,7 @@ def ids_of(shared, azure, account, blue, zebra, api_as, person, carry_out):
         "thumbprint": "ab" * 20,
         "thumbprintAlgorithm": "sha1",
         "team": "blue",
+        "budget": Budget.objects.create(team=zebra, amount=1).pk,
         "channel": Channel.objects.create(name="zebra pager", paused=True).pk,
         "person": person("admin", zebra).pk,
         "group_role": GroupRole.objects.create(group="zebra-ops", role=Role.VIEWER, team=zebra).pk,

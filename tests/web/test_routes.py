@@ -15,6 +15,7 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.alerts.models import Channel
 from dashboard.base.crypto import encrypt
 from dashboard.bulk.models import Bulk
+from dashboard.history.models import Budget
 from dashboard.history.sampling import take_sample
 from dashboard.status.models import StatusPage
 from dashboard.triage.models import FailureGroup, Incident
@@ -61,6 +62,7 @@ def ids(busy, azure, account, api_as, person):
         "person": person("admin").pk,
         "group_role": GroupRole.objects.create(group="ops", role=Role.VIEWER).pk,
         "team": Team.objects.create(name="ops", key="ops", pools=["ops-*"]).name,
+        "budget": Budget.objects.create(account=account, amount=100).pk,
         "workload": workload.name,
         "run": Run.objects.create(workload=workload, at=timezone.now()).pk,
         "number": Token.objects.get().pk,

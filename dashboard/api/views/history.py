@@ -23,6 +23,12 @@ from dashboard.mirror.lookup import find_visible
 from dashboard.mirror.models import Job, Pool
 from dashboard.triage.models import Incident
 
+DAYS_AND_ACCOUNT = (
+    OpenApiParameter("from", description="The first UTC day, in place of `range`."),
+    OpenApiParameter("to", description="The last UTC day."),
+    OpenApiParameter("account"),
+)
+
 
 class OwnerView(DetailView):
     """Reads the history of an account, a pool or a job. A deleted one keeps its history."""
@@ -66,12 +72,13 @@ class ReportView(ListView):
     paged = True
     query_parameters: Sequence[OpenApiParameter] = (
         OpenApiParameter("range", enum=list(scope.PRESETS), default=scope.DEFAULT_RANGE),
-        OpenApiParameter("from", description="The first UTC day, in place of `range`."),
-        OpenApiParameter("to", description="The last UTC day."),
-        OpenApiParameter("account"),
+        *DAYS_AND_ACCOUNT,
         OpenApiParameter("pool", description="A pool's id."),
         OpenApiParameter("by", enum=list(scope.GRAINS), description="The length of a period."),
     )
+
+    def is_by_team(self) -> bool:
+        return True
 
     def get_report(self) -> UsageReport:
         return UsageReport(scope.scope_in(self.request.query_params, self.access))

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.http import Http404
 
 from dashboard.access.models import Team
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import record
 from dashboard.base.sql import serialized
@@ -13,6 +15,12 @@ from dashboard.history.models import Budget
 from dashboard.history.prices.table import table_currency
 
 MIN_AMOUNT, MAX_AMOUNT = 0.01, 10**12
+
+
+def find_budget(access: Access, pk: int) -> Budget:
+    if budget := Budget.objects.visible_to(access).filter(pk=pk).first():
+        return budget
+    raise Http404(f"You have no budget {pk}.")
 
 
 def save_budget(values: Mapping[str, Any], *, actor: str) -> Budget:

@@ -145,7 +145,7 @@ def region_of(account: Account) -> str:
 def with_machines(accounts: Sequence[Account], pools: QuerySet[Pool]) -> list[tuple[Pool, Machine]]:
     """Load pools of these accounts, each with its machine and without its long description."""
     by_pk, regions = {each.pk: each for each in accounts}, {each.pk: region_of(each) for each in accounts}
-    rows: Iterable[Any] = pools.only("account", "name", "key", "vm_size", "creation_time", "gone_at").annotate(
+    rows: Iterable[Any] = pools.only("account", "team", "name", "key", "vm_size", "creation_time", "gone_at").annotate(
         agent=KT("properties__virtualMachineConfiguration__nodeAgentSKUId"),
         family=KT("properties__cloudServiceConfiguration__osFamily"),
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dashboard.accounts.models import Account
+from dashboard.history.models import Budget
 from dashboard.mirror.models import Job, Node, Poll, Pool, Schedule
 from dashboard.triage.bad_nodes.judge import NODE_RULE, suspects
 from dashboard.triage.context import RuleContext
@@ -10,6 +11,7 @@ from dashboard.triage.rule import Rule, Subjects
 from dashboard.triage.rules import (
     autoscale,
     broken_nodes,
+    budgets,
     failed_resizes,
     failing,
     failing_nodes,
@@ -41,6 +43,7 @@ ALL_JOBS_BY_TASKS = Subjects[Job](
 )
 SCHEDULES = Subjects[Schedule](lambda context: context.account.schedules.living(), (Poll.Kind.SCHEDULES, _JOBS))
 WORKLOADS = Subjects[Workload](lambda context: context.once(runs.workloads), (_POOLS, _JOBS, Poll.Kind.SCHEDULES))
+BUDGETS = Subjects[Budget](budgets.budgets, ())
 
 # Causes come before their symptoms.
 _IN_ORDER: list[Rule[Any]] = [
@@ -72,5 +75,6 @@ _IN_ORDER: list[Rule[Any]] = [
     Rule(runs.MISSED, "Run did not start", WORKLOADS, runs.run_missed),
     Rule(runs.LATE, "Run is late", WORKLOADS, runs.run_late),
     Rule(runs.FAILED, "Run failed", WORKLOADS, runs.run_failed),
+    Rule(budgets.RULE, "Over budget", BUDGETS, budgets.over_budget),
 ]
 RULES = {rule.name: rule for rule in _IN_ORDER}

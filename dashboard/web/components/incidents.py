@@ -13,6 +13,7 @@ from dashboard.accounts.models import Account
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.submit import forbidden
 from dashboard.base.urls import reverse_cached
+from dashboard.history.models import Budget
 from dashboard.mirror.lookup import PARENTS, ids_in
 from dashboard.triage.models import Incident, last_id
 from dashboard.triage.remedy import Remedy
@@ -59,6 +60,8 @@ def stub_of(account: Account, subject: str) -> Any:
         return account
     if subject.startswith("workloads/"):
         return Workload(account=account, name=last_id(subject))
+    if subject.startswith("teams/"):
+        return Budget()
     kind, ids = ids_in(subject)
     owner: dict[str, Any] = {"account": account}
     if parent := PARENTS.get(kind):
@@ -78,7 +81,9 @@ class IncidentRow(NamedTuple):
         summary = self.incident.summary
         name = unquote(self.incident.subject.partition("/")[2].partition("/")[0])
         found = (
-            re.search(rf"(?:^|\b(?i:pool|job|schedule|run of) )({re.escape(name)})(?![\w-])", summary) if name else None
+            re.search(rf"(?:^|\b(?i:pool|job|schedule|team|run of) )({re.escape(name)})(?![\w-])", summary)
+            if name
+            else None
         )
         if not found:
             return html("{}", summary)
