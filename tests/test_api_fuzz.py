@@ -46,6 +46,8 @@ def only_loopback(monkeypatch):
         return look_up(host, *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    # Adding an account would try its endpoint, and its way of signing in.
+    monkeypatch.setattr("dashboard.accounts.forms.connection_problem", lambda account: None)
 
 
 def test_no_request_ends_in_a_server_error(ids, only_loopback, api_as):

@@ -52,8 +52,8 @@ def apply(document: Document, *, source: str, actor: str, prune: bool = False, d
                 transaction.set_rollback(True)
                 return outcome
             record(actor, "configuration.applied", f"Applied the configuration in {source}: {outcome.counts}.")
-        for kind in dict.fromkeys(change.kind for change in outcome.changes):
-            kind.afterwards()
+            for kind in dict.fromkeys(change.kind for change in outcome.changes):
+                kind.afterwards()
         return outcome
     raise Refused([Mistake("The configuration kept being changed while the file was checked. Apply it again.")])
 

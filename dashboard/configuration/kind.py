@@ -82,7 +82,7 @@ class Kind:
     losses: Callable[[Any], list[str]] = lambda row: []
     # Finds the keys of the rows that Batchdeck keeps by itself. They can be named with no entry, and are never pruned.
     automatic: Callable[[], set[Key]] = set
-    # Runs after the transaction, if a row has changed.
+    # Runs at the end of the transaction, if a row has changed.
     afterwards: Callable[[], object] = lambda: None
 
     def key_of(self, values: Values) -> Key:

@@ -12,7 +12,7 @@ from dashboard.base.batches import batched, delete_in_steps, run_steps
 from dashboard.base.isolation import run_each
 from dashboard.base.times import earliest_of, latest_of
 from dashboard.mirror.freshness import ACCOUNT_WIDE, JUDGED_FIELDS, is_current
-from dashboard.mirror.models import Job, Poll, Pool, Schedule
+from dashboard.mirror.models import Job, Poll, Pool, Reassignment, Schedule
 from dashboard.mirror.watch import request_poll
 from dashboard.workloads.forecasts import Finishes, forecast_runs, remember_ended
 from dashboard.workloads.job_schedules import adopt_schedules
@@ -48,6 +48,10 @@ def follow_workloads(account: Account, finishes: Finishes) -> bool:
     measured = {(pk, job): said for pk, job, said in steps.values_list("run__workload", "job", "signature")}
     undecided = Run.objects.filter(workload__account=account, state__in=UNDECIDED_STATES)
     overdue = {run.workload_id: run.checked_at for run in undecided.only(*_TIMES) if _needs_a_look(run)}
+    # A team and its workload can be made together, and its past jobs are known only once they have their owner.
+    unfilled = [each for each in workloads if each.limited_to_id and not each.filled]
+    if unfilled and Reassignment.objects.filter(account=account).exists():
+        workloads = [each for each in workloads if each not in unfilled]
     now, work = timezone.now(), []
     for workload, covered in _covered(workloads, jobs, pools):
         changed = [job for job in filter(_has_begun, covered) if measured.get((workload.pk, job.pk)) != job.signed]

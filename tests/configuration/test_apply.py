@@ -3,7 +3,9 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from dashboard import simulator
 from dashboard.access.groups import sync_group_grants
@@ -15,10 +17,14 @@ from dashboard.audit.models import Entry
 from dashboard.base.crypto import decrypt
 from dashboard.history.models import Budget
 from dashboard.mirror.models import Job, Pool
+from dashboard.mirror.models.resources import SETTLED_COUNTS
 from dashboard.mirror.sync.foreground import sync_account
 from dashboard.quotas.limits import limits_of
 from dashboard.status.models import StatusPage
+from dashboard.teams.owners import update_owners
+from dashboard.upkeep.periodic import PERIODIC_TASKS
 from dashboard.upkeep.run import run_after_sync
+from dashboard.upkeep.verdict import FOLLOW
 from dashboard.workloads.models import Workload
 from tests.configuration.conftest import HOOK, KEY_VARIABLE, URL_VARIABLE, empty_database
 from tests.processes import batchdeck
@@ -167,6 +173,23 @@ def test_what_is_applied_takes_effect_on_what_is_already_mirrored(apply, example
     apply(example.replace('url = "http', f'url = "{account.url}" # "http'))
     assert Pool.objects.get().team == Job.objects.get().team == Team.objects.get()
     follow(account)
+    assert Workload.objects.get().runs.filter(steps__job=Job.objects.get()).exists()
+
+
+def test_a_new_teams_workload_gets_its_past_runs_even_if_a_worker_is_quicker(
+    apply, example, account, azure, monkeypatch
+):
+    azure.add_job("frames-1", pool=azure.add_pool("render-gpu", 1).id)
+    azure.add_tasks("frames-1", 2, state="completed")
+    follow(account)
+    settled = {f"settled_{name}": F(name) for name in SETTLED_COUNTS}
+    Job.objects.update(state="completed", end_time=timezone.now(), settled_gone=False, **settled)
+    # As if the command were stopped as soon as it had committed.
+    monkeypatch.setattr("dashboard.configuration.kinds.teams.reassign_all", lambda: None)
+    apply(example.replace('url = "http', f'url = "{account.url}" # "http'))
+    PERIODIC_TASKS[FOLLOW].work(account)
+    update_owners(account)
+    PERIODIC_TASKS[FOLLOW].work(account)
     assert Workload.objects.get().runs.filter(steps__job=Job.objects.get()).exists()
 
 

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+from django.db import transaction
 from rest_framework import serializers
 
 from dashboard.access.groups import MAX_GROUP_LENGTH, give_group_role, group_key, take_group_role
 from dashboard.access.models import GroupRole, Role, Team
 from dashboard.access.roles import Access
+from dashboard.accounts.models import Account
 from dashboard.actions.parameters import Option, Parameters, Values
 from dashboard.base.words import count
 from dashboard.configuration.kind import Kind, name_of, selection_of
 from dashboard.configuration.kinds.accounts import ACCOUNTS
+from dashboard.mirror.ownership import start_reassigning
 from dashboard.teams.manage import delete_team, find_team, reassign_all, save_team
 from dashboard.teams.serializers import TeamChoicesSerializer
 
@@ -20,6 +23,13 @@ def _team_losses(team: Team) -> list[str]:
     return (
         [f"With it go {count(roles, 'role')} given to people and {count(tokens, 'token')}."] if roles or tokens else []
     )
+
+
+def _reassign() -> None:
+    """Ask for new owners within the transaction, so that a worker assigns them even if this process is stopped."""
+    for account in Account.objects.all():
+        start_reassigning(account)
+    transaction.on_commit(reassign_all)
 
 
 TEAMS = Kind(
@@ -32,7 +42,7 @@ TEAMS = Kind(
     delete=lambda access, team: delete_team(team, actor=access.name, reassign=False),
     stand_in=lambda name: Team.objects.get_or_create(key=name, defaults={"name": name}),
     losses=_team_losses,
-    afterwards=reassign_all,
+    afterwards=_reassign,
 )
 
 
