@@ -1,8 +1,10 @@
-"""Filters the list of messages, for the alerts page and its API twin."""
+"""Filters the lists of messages and of maintenance windows, for their pages and API twins."""
 
 import django_filters
 
+from dashboard.alerts.models import IS_OVER
 from dashboard.base.filters import AnyOf, BaseFilterSet
+from dashboard.mirror.filters import ConditionFilter
 
 
 class DeliveryFilterSet(BaseFilterSet):
@@ -12,4 +14,13 @@ class DeliveryFilterSet(BaseFilterSet):
 
     searched = ("message__title",)
     orderings = {"created_at": "created_at"}
+    default_ordering = "-created_at"
+
+
+class WindowFilterSet(BaseFilterSet):
+    account = django_filters.CharFilter("account__name", "iexact")
+    over = ConditionFilter(IS_OVER, help_text="Those that will not open again.")
+
+    searched = ("name",)
+    orderings = {"name": "name", "created_at": "created_at"}
     default_ordering = "-created_at"

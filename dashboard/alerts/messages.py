@@ -9,6 +9,8 @@ from django.utils.text import capfirst
 
 from dashboard.alerts.models import Channel, Thread
 from dashboard.alerts.notifications import Event, Notification, worst
+from dashboard.alerts.roots import RootIncidents
+from dashboard.alerts.routing import reader_of, teams_behind
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count, rounded_span, span
 from dashboard.batch import scrub
@@ -49,7 +51,9 @@ def incident_ref(incident: Incident) -> IncidentRef:
     )
 
 
-def build_message(channel: Channel, batch: list[Notification], group: list[Thread], still_open: int) -> Message:
+def build_message(
+    channel: Channel, roots: RootIncidents, batch: list[Notification], group: list[Thread], still_open: int
+) -> Message:
     """Build one message for notifications of one event and rule.
 
     `still_open` counts the channel's other open threads of that rule.
@@ -67,8 +71,9 @@ def build_message(channel: Channel, batch: list[Notification], group: list[Threa
         lead, page = "No longer watched", reverse_cached("home")
         text = f"The account {some(accounts)} was removed from Batchdeck, so nothing more will be said about this."
     else:
-        lead, page = _lead(batch), first.incident.get_absolute_url() if len(batch) == 1 else _list_page(batch, accounts)
-        text = _ending(batch, first.incident, still_open) if first.event == Event.RESOLVED else _fault(batch)
+        has_page = len(batch) == 1 and first.incident.pk not in roots.without_page
+        lead, page = _lead(batch), first.incident.get_absolute_url() if has_page else _list_page(batch, accounts)
+        text = _ending(batch, first.incident, still_open) if first.event == Event.RESOLVED else _fault(batch, roots)
     title = RULES[first.rule].title if first.rule in RULES else first.rule
     # A receiver follows a group by these, so they stay those of its first incident whichever the message is about.
     anchor = min((_stored_ref(thread) for thread in group), key=lambda each: each["incident"] or 0)
@@ -100,7 +105,9 @@ def build_test_message(channel: Channel, actor: str) -> Message:
 
 def build_finish_message(channel: Channel, run: Run) -> Message:
     workload, said = run.workload, verdict(run).label
-    reason = f" {capfirst(run.reason)}." if run.reason else ""
+    teams = () if channel.all_teams else teams_behind(channel, workload.team_id)
+    reason = reader_of(teams, [run.account]).mask(run.account.pk, run.reason) if teams else run.reason
+    reason = f" {capfirst(reason)}." if reason else ""
     usually = f" It usually takes {rounded_span(run.usual_seconds)}." if run.usual_seconds else ""
     text = f"{workload.name} ran {count(run.total_tasks, 'task')} in {span(run.length or 0)}.{usually}{reason}"
     return Message(
@@ -141,20 +148,20 @@ def _lead(batch: list[Notification]) -> str:
     }[Event(batch[0].event)]
 
 
-def _fault(batch: list[Notification]) -> str:
+def _fault(batch: list[Notification], arranged: RootIncidents) -> str:
     """Say how many are affected and which, the cause of the worst, and what to do."""
     roots = [each.incident for each in batch if each.incident]
     first, size = roots[0], _size(batch)
-    followers = Incident.objects.filter(caused_by__in=roots, resolved_at=None)
+    followers = arranged.followers_of(roots)
+    peers = [each for each in followers if each.rule == first.rule]
     parts = []
     if batch[0].event == Event.REMINDER:
         parts.append(f"Nobody has acknowledged this in {span(timezone.now() - first.opened_at)}.")
     if size > 1 and not (len(roots) == 1 and first.speaks_for_all):
-        peers = followers.filter(rule=first.rule).order_by("-rank", "pk").select_related("account")[:MAX_NAMES]
         how = "have the same fault" if len(roots) == 1 else "are affected, and their causes may differ"
-        parts.append(f"{count(size, first.subject_kind)} {how}: {_names([*roots, *peers], size)}.")
+        parts.append(f"{count(size, first.subject_kind)} {how}: {_names([*roots, *peers[:MAX_NAMES]], size)}.")
     parts.append(first.summary)
-    if symptoms := followers.exclude(rule=first.rule).count():
+    if symptoms := len(followers) - len(peers):
         parts.append(f"{'It is' if len(roots) == 1 else 'They are'} the cause of {count(symptoms, 'other incident')}.")
     return " ".join([*parts, first.advice])
 

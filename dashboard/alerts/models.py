@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from django.db import models
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from dashboard.access.models import Team
@@ -20,6 +21,7 @@ from dashboard.workloads.timetable import Timetable
 
 SEVERITIES = {Severity.WARNING.value: "Critical incidents and warnings", Severity.CRITICAL.value: "Critical incidents"}
 REMINDERS = {**{minutes: f"Every {span(minutes * 60)}" for minutes in (15, 30, 60, 240, 1440)}, 0: "Never"}
+MAX_WINDOW = timedelta(days=7)
 _CLOCK_CHANGE = timedelta(hours=1)
 
 
@@ -63,6 +65,10 @@ class Channel(models.Model):
 
     def hears(self, account: Account) -> bool:
         return not self.paused and (self.all_accounts or account in self.accounts.all())
+
+    def is_for(self, workload: Workload) -> bool:
+        owners = [team.pk for team in self.teams.all()]
+        return self.all_teams or workload.team_id in owners or workload in self.workloads.all()
 
     @property
     def is_orphaned(self) -> bool:
@@ -151,6 +157,9 @@ class Delivery(Leased):
 class Period(NamedTuple):
     start: datetime
     end: datetime
+
+
+IS_OVER = Q(starts_at__lte=Now() - F("duration"))
 
 
 class Window(Selection):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.alerts.models import Channel, Delivery, Thread
+from dashboard.alerts.roots import RootIncidents
 from dashboard.triage.models import Incident, Severity
 
 Event = Delivery.Event
@@ -35,21 +35,6 @@ class Notification(NamedTuple):
         return self.incident.severity if self.incident and self.event != Event.RESOLVED else self.thread.severity
 
 
-class RootIncidents:
-    """The incidents that alerts are about: the open roots that page or lead a fold, and any that has a thread."""
-
-    def __init__(self) -> None:
-        wanted = Q(resolved_at=None, caused_by=None) & ~Q(severity=Severity.NOTICE, fold="")
-        wanted |= Q(pk__in=Thread.objects.exclude(incident=None).values("incident"))
-        # One query, so that all are seen as of one moment.
-        found = Incident.objects.filter(wanted).defer("facts", "evidence", "offers").select_related("account")
-        self.by_id = found.order_by("pk").in_bulk()
-        # A fault that waits for its next job is not over.
-        self.leaders = {
-            each.fold: each for each in self.by_id.values() if each.leads and (each.held or not each.resolved_at)
-        }
-
-
 def pending_notifications(channel: Channel, threads: list[Thread], roots: RootIncidents) -> Iterator[Notification]:
     """Yield what is worth saying now. A channel hears the end of whatever it heard the start of."""
     told = {thread.incident_id for thread in threads}
@@ -64,7 +49,7 @@ def pending_notifications(channel: Channel, threads: list[Thread], roots: RootIn
                 yield Notification(Event.RESOLVED, thread, incident)
         elif _pages(incident) and _routed(channel, incident):
             all_known = incident.peers and announced[incident.fold] > incident.peers
-            if (worse := _is_worse(incident, thread)) or (not all_known and _has_spread(incident, thread)):
+            if (worse := _is_worse(incident, thread)) or (not all_known and _has_spread(incident, thread, roots)):
                 yield Notification(Event.ESCALATED, thread, incident, has_spread=not worse)
             elif needs_reminder(incident) and _is_overdue(channel, thread):
                 yield Notification(Event.REMINDER, thread, incident)
@@ -112,9 +97,13 @@ def _is_worse(incident: Incident, thread: Thread) -> bool:
     return incident.severity == Severity.CRITICAL != thread.severity
 
 
-def _has_spread(leader: Incident, thread: Thread) -> bool:
+def _has_spread(leader: Incident, thread: Thread, roots: RootIncidents) -> bool:
     """Tell whether the fold is larger than the channel has heard, and it is time to say so."""
-    if not leader.grown_at or leader.grown_at == thread.grown_at or leader.peers < thread.size:
+    if leader.peers < thread.size:
+        return False
+    if (emerged_at := roots.emerged_at.get(leader.pk)) and emerged_at > thread.told_at:
+        return True
+    if not leader.grown_at or leader.grown_at == thread.grown_at:
         return False
     now, doubled = timezone.now(), leader.peers + 1 >= 2 * thread.size
     if doubled and now - leader.grown_at >= SETTLE_TIME:
@@ -124,9 +113,8 @@ def _has_spread(leader: Incident, thread: Thread) -> bool:
 
 
 def _pages(incident: Incident) -> bool:
-    return not (incident.resolved_at or incident.silenced or incident.held or incident.caused_by_id) and (
-        incident.severity != Severity.NOTICE
-    )
+    is_quiet = incident.silenced or incident.in_maintenance or incident.held or incident.severity == Severity.NOTICE
+    return not (incident.resolved_at or incident.caused_by_id or is_quiet)
 
 
 def _routed(channel: Channel, incident: Incident) -> bool:

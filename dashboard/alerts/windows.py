@@ -6,22 +6,21 @@ from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import F, Q, Value
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.access.roles import Access
 from dashboard.access.teams import team_to_own
-from dashboard.alerts.models import Window
+from dashboard.alerts.models import IS_OVER, MAX_WINDOW, Window
 from dashboard.audit.trail import record
 from dashboard.base.sql import serialized
 from dashboard.base.words import span
+from dashboard.triage.models import Incident
 from dashboard.workloads.timetable import Timetable, clean_timetable
 
-MAX_NAME_LENGTH, MAX_WINDOWS = 100, 100
-MIN_DURATION, MAX_DURATION = timedelta(minutes=1), timedelta(days=7)
-MAX_NOTICE = timedelta(days=366)
+MAX_NAME_LENGTH, MAX_PLANNED = 100, 100
+MIN_DURATION, MAX_NOTICE = timedelta(minutes=1), timedelta(days=366)
 _STARTS_COMPARED = 200
 _FIELDS = ("name", "everything", "pools", "jobs", "metadata", "starts_at", "schedule", "time_zone", "duration")
 
@@ -30,6 +29,13 @@ def find_window(access: Access, pk: int, role: Role = Role.VIEWER) -> Window:
     window = get_object_or_404(Window.objects.visible_to(access).select_related("account", "team"), pk=pk)
     access.require(role, window)
     return window
+
+
+def window_over(access: Access, incident: Incident) -> Window | None:
+    """Return the window that silences an incident, if this person may know of it."""
+    if incident.window_pk and incident.in_maintenance:
+        return Window.objects.visible_to(access).filter(pk=incident.window_pk).first()
+    return None
 
 
 def save_window(
@@ -86,10 +92,8 @@ def _check(window: Window, before: Window | None, *, may_be_over: bool) -> None:
         errors["name"] = "Use one line of plain text."
     elif window.name.lower() in map(str.lower, others.values_list("name", flat=True)):
         errors["name"] = f"There is already a window named {window.name}."
-    elif (
-        others.filter(Q(starts_at=None) | Q(starts_at__gt=Value(timezone.now()) - F("duration"))).count() >= MAX_WINDOWS
-    ):
-        errors["name"] = f"There can be at most {MAX_WINDOWS} windows that are not over. Delete one first."
+    elif others.exclude(IS_OVER).count() >= MAX_PLANNED:
+        errors["name"] = f"There can be at most {MAX_PLANNED} windows that are not over. Delete one first."
     if window.selects_nothing and not window.everything:
         errors["pools"] = "Choose pools, jobs or metadata, or else everything."
     elif window.everything and not window.selects_nothing:
@@ -102,8 +106,8 @@ def _timing_fault(window: Window, *, may_be_over: bool) -> dict[str, str]:
     now, start = timezone.now(), window.starts_at
     if bool(start) == bool(window.schedule):
         return {"starts_at": f"Give a start or a schedule{', not both' if start else ''}."}
-    if not MIN_DURATION <= window.duration <= MAX_DURATION:
-        return {"duration": f"A window lasts from {span(MIN_DURATION)} to {span(MAX_DURATION)}."}
+    if not MIN_DURATION <= window.duration <= MAX_WINDOW:
+        return {"duration": f"A window lasts from {span(MIN_DURATION)} to {span(MAX_WINDOW)}."}
     if start and start > now + MAX_NOTICE:
         return {"starts_at": "That is more than a year away."}
     if start and start + window.duration <= now and not may_be_over:

@@ -7,7 +7,7 @@ from dashboard.api.views import live, resources
 from dashboard.api.views.catalog import with_actions
 
 _MODULES = (
-    *("accounts", "operations", "bulk", "triage", "search", "alerts"),
+    *("accounts", "operations", "bulk", "triage", "search", "alerts", "windows"),
     *("quotas", "history", "analytics", "workloads", "status", "audit", "settings", "teams"),
 )
 

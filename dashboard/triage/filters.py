@@ -19,6 +19,9 @@ class IncidentFilterSet(BaseFilterSet):
     root = ConditionFilter(Q(is_root=True), help_text="`true` leaves out those that another incident explains.")
     caused_by = IntegerFilter(min_value=0, max_value=2**62)
     fold = filters.CharFilter(max_length=100, help_text="Those that share this `fold`, and so have one fault.")
+    window = IntegerFilter(
+        "window_pk", min_value=0, max_value=2**31 - 1, help_text="The id of the window that silences them."
+    )
     acknowledged = ConditionFilter(Q(acknowledged_at__isnull=False))
 
     searched = ("summary", "subject", "rule")

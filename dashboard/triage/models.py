@@ -68,6 +68,9 @@ class Incident(models.Model):
     acknowledged_at = models.DateTimeField(null=True)
     acknowledged_by = models.TextField(default="")
     silenced_until = models.DateTimeField(null=True)
+    # The maintenance window that silences it now, which is in a higher package, and when one last did or will.
+    window_pk = models.IntegerField(null=True)
+    maintenance_until = models.DateTimeField(null=True)
     # Channels hear nothing of it before then. Open, it has just lost its cause and may be about to follow it.
     # Resolved, its last job has ended, and it reopens if the next one has the same fault.
     held_until = models.DateTimeField(null=True)
@@ -135,6 +138,10 @@ class Incident(models.Model):
     @property
     def silenced(self) -> bool:
         return self.silenced_until is not None and self.silenced_until > timezone.now()
+
+    @property
+    def in_maintenance(self) -> bool:
+        return not self.resolved_at and self.maintenance_until is not None and self.maintenance_until > timezone.now()
 
     @property
     def held(self) -> bool:

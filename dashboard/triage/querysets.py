@@ -6,6 +6,7 @@ from typing import Any, Self
 from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
 from django.db.models.lookups import In, IsNull
+from django.utils import timezone
 
 from dashboard.access.models import Role
 from dashboard.access.roles import Share
@@ -49,6 +50,9 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
     def visible_to(self, access: Reader) -> Self:
         """Also tell, as `is_root`, those that no other incident explains, of the ones that this person sees."""
         rows, is_root = super().visible_to(access), Q(caused_by=None)
+        # A cause in maintenance alerts nobody, so it does not speak for what is outside the window.
+        in_window = Q(maintenance_until__gt=timezone.now())
+        is_root |= Q(caused_by__in=self.model.objects.filter(in_window, resolved_at=None).values("pk")) & ~in_window
         if access.team_filter or access.partly_seen:
             causes = RestrictedQuerySet.visible_to(self.model.objects.filter(pk=OuterRef("caused_by")), access)
             is_root |= ~Q(Exists(causes))

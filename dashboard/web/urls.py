@@ -22,6 +22,7 @@ from dashboard.web.views import (
     quotas,
     search,
     status_pages,
+    windows,
 )
 from dashboard.web.views.actions import autoscale, operations
 from dashboard.web.views.actions.dialog import dialog
@@ -148,6 +149,10 @@ _account: list[URLPattern | URLResolver] = [
 ]
 _incidents = [
     path("", by_team(incidents.incident_list), name="incident-list"),
+    path("windows/", by_team(windows.window_list), name="window-list"),
+    path("windows/add/", windows.edit, name="window-add"),
+    path("windows/<int:window>/", windows.edit, name="window-edit"),
+    path("windows/<int:window>/delete/", windows.delete, name="window-delete"),
     path("<int:incident>/", incidents.incident_detail, name="incident-detail"),
     path("<int:incident>/acknowledge/", incidents.acknowledge, name="incident-acknowledge"),
     path("<int:incident>/silence/", incidents.silence, name="incident-silence"),

@@ -22,7 +22,7 @@ def adopt_schedules(account: Account, workloads: list[Workload]) -> tuple[list[W
         return workloads, schedules
     with serialized("workloads"):
         # Its runs come back from the mirror if the schedule is made again.
-        account.workloads.filter(pk__in=left_over, saved_by="", status_pages=None).delete()
+        account.workloads.filter(pk__in=left_over, saved_by="", status_pages=None, channels=None).delete()
         for key in new:
             name = free_name(schedules[key].name, account)
             chosen = {"jobs": [f"{key}:*"], "job_schedule": key, "failures_allowed": 100 * MANY_FAILURES}

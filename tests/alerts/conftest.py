@@ -16,6 +16,7 @@ from dashboard.accounts.models import Account
 from dashboard.alerts.deliver import channels_due, send_next
 from dashboard.alerts.models import Channel
 from dashboard.alerts.plan import plan_alerts
+from dashboard.mirror.ownership import assign_written
 from dashboard.triage.models import Incident
 from tests.batch.stub import Stub
 from tests.services import free_port
@@ -29,6 +30,13 @@ class Hook(Stub):
     @property
     def events(self):
         return [each["event"] for each in self.received]
+
+    def at(self, channel):
+        """What one of the channels that `route` made has received."""
+        return [json.loads(seen.body) for seen in self.seen if seen.path == f"/{channel}"]
+
+    def said(self, channel):
+        return [f"{each['event']} {each['subject']}" for each in self.at(channel)]
 
 
 class Mailbox:
@@ -93,6 +101,35 @@ def add_channel(pages_as):
         usual = {"name": name, "url": url, "least_severity": "warning", "all_accounts": "on", "remind_minutes": 60}
         assert admin.post("/settings/alerts/add/", usual | fields).status_code == 302
         return Channel.objects.get(name=name)
+
+    return add
+
+
+@pytest.fixture
+def route(hook, api_as):
+    """Adds a channel through the API. It posts to its name at the hook."""
+    api = api_as("admin")
+
+    def add(name, **given):
+        reply = api.post("/api/v1/settings/alerts/", {"name": name, "url": f"{hook.url}/{name}", **given})
+        assert reply.status_code == 201, reply.text
+        return reply.json()["id"]
+
+    return add
+
+
+@pytest.fixture
+def own(db):
+    """Puts `pools/NAME` and `jobs/NAME@POOL` in the mirror, with their owners."""
+
+    def add(*subjects):
+        account, now = Account.objects.get_or_create(name="prod")[0], timezone.now()
+        for subject in subjects:
+            collection, _, rest = subject.partition("/")
+            name, _, pool = rest.partition("@")
+            columns = {"pool_key": pool, "unsettled": True} if collection == "jobs" else {}
+            row = getattr(account, collection).create(name=name, key=name, state="active", changed_at=now, **columns)
+            assign_written(account, [row])
 
     return add
 

@@ -18,7 +18,7 @@ from tests.teams.conftest import MARKER
 from tests.web.routes import filled, methods, routes
 from tests.web.test_routes import FOR_ADMINS, calls
 
-OF_A_TEAM = re.compile(r":(pool|job|schedule|operation|bulk|incident|page|pk|workload)>")
+OF_A_TEAM = re.compile(r":(pool|job|schedule|operation|bulk|incident|page|pk|window|workload)>")
 SEARCHES = [
     *(f"/jump/?q={text}" for text in ("ebra", "on-", "bad0", "task", "common")),
     *(f"/failures/?search={text}" for text in ("input", "denied", "found")),
@@ -29,6 +29,7 @@ SEARCHES = [
 @pytest.fixture
 def ids_of(shared, azure, account, blue, zebra, api_as, person, carry_out):
     """Each team's admin does something of everything. Returns a function that gives a team's ids for the routes."""
+    weekly = {"schedule": "0 2 * * 0", "duration": "PT1H"}
     for team in (blue, zebra):
         api, job = api_as("admin", team), f"{team.name}-on-common"
         chosen = {"account": "prod", "jobs": [f"{team.name}-on-*"]}
@@ -39,8 +40,9 @@ def ids_of(shared, azure, account, blue, zebra, api_as, person, carry_out):
             api.post("/api/v1/accounts/prod/bulk/", {"selection": selection, "parameters": {}}),
             api.post("/api/v1/workloads/", {"name": f"{team.name}-runs", **chosen}),
             api.post("/api/v1/status-pages/", {"title": f"{team.name} status", **chosen}),
+            api.post("/api/v1/windows/", {"name": f"{team.name} upgrade", **weekly, **chosen}),
         ]
-        assert [reply.status_code for reply in replies] == [202, 202, 201, 201]
+        assert [reply.status_code for reply in replies] == [202, 202, 201, 201, 201]
     everyones = {"account": "prod", "pools": ["common", "blue-pool"]}
     assert api_as("admin").post("/api/v1/workloads/", {"name": "zebra-and-all", **everyones}).status_code == 201
     assert api_as("admin").post("/api/v1/status-pages/", {"title": "zebra and all", **everyones}).status_code == 201
@@ -72,6 +74,7 @@ def ids_of(shared, azure, account, blue, zebra, api_as, person, carry_out):
             "task": f"{team.name}-bad0",
             "workload": workload.name,
             **dict.fromkeys(("page", "pk"), StatusPage.objects.get(team=team).pk),
+            "window": team.windows.get().pk,
             "operation": Operation.objects.filter(team=team).first().pk,
             "bulk": Bulk.objects.get(team=team).pk,
             "incident": Incident.objects.filter(subject__startswith=f"jobs/{team.name}").first().pk,

@@ -1,6 +1,7 @@
 """Every route, for someone who is not signed in, has too low a role, or has a role on another account only."""
 
 import re
+from datetime import timedelta
 
 import pytest
 from django.apps import apps
@@ -12,7 +13,7 @@ from django.utils import timezone
 from dashboard import simulator
 from dashboard.access.models import GroupRole, Role, Team, Token
 from dashboard.actions.catalog import ACTIONS
-from dashboard.alerts.models import Channel
+from dashboard.alerts.models import Channel, Window
 from dashboard.base.crypto import encrypt
 from dashboard.bulk.models import Bulk
 from dashboard.history.sampling import take_sample
@@ -28,7 +29,7 @@ PUBLIC |= {"/setup/<str:token>/", "/status/<str:token>/"}
 OWN = re.compile(r"/settings/(password/|tokens/(add/)?)?$")
 BOOKKEEPING = re.compile("audit_entry|last_used_at|accounts_budget")
 FOR_OPERATORS = re.compile(r"/(files|definition|evidence|remoteloginsettings|rdp)/")
-OF_ONE_ACCOUNT = re.compile(r":(account|operation|bulk|incident|page|pk|workload)>")
+OF_ONE_ACCOUNT = re.compile(r":(account|operation|bulk|incident|page|pk|window|workload)>")
 FOR_ADMINS = re.compile(r"/settings/(?!password|tokens|$)")
 
 
@@ -58,6 +59,9 @@ def ids(busy, azure, account, api_as, person):
         "incident": Incident.objects.filter(subject="pools/etl").first().pk,
         "group": FailureGroup.objects.first().pk,
         "channel": Channel.objects.create(name="Pager", encrypted_url=encrypt("json://127.0.0.1:1"), paused=True).pk,
+        "window": Window.objects.create(
+            account=account, name="Upgrade", pools=["none"], schedule="0 2 * * 0", duration=timedelta(hours=1)
+        ).pk,
         "person": person("admin").pk,
         "group_role": GroupRole.objects.create(group="ops", role=Role.VIEWER).pk,
         "team": Team.objects.create(name="ops", key="ops", pools=["ops-*"]).name,

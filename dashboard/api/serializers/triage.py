@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from dashboard.access.models import Role
 from dashboard.actions.parameters import Parameters
+from dashboard.alerts.windows import window_over
 from dashboard.mirror.items import FIELDS
 from dashboard.mirror.models import Task
 from dashboard.triage.models import Evidence, FailureGroup, Incident, IncidentEntry
@@ -29,6 +30,7 @@ class IncidentSerializer(IncidentExportSerializer):
         fields = (
             *(name.removesuffix("_id") for name in IncidentExportSerializer.Meta.fields),
             *("title", "advice", "fold", "facts", "remedies", "acknowledged_at", "silenced_until"),
+            "maintenance_until",
         )
 
 
@@ -49,9 +51,14 @@ class EvidenceSerializer(serializers.ModelSerializer[Evidence]):
 class IncidentDetailSerializer(IncidentSerializer):
     timeline = serializers.SerializerMethodField()
     evidence = serializers.SerializerMethodField(help_text="Empty for viewers.")
+    window = serializers.SerializerMethodField(help_text="The id of the window that silences it, if you may see that.")
 
     class Meta(IncidentSerializer.Meta):
-        fields = (*IncidentSerializer.Meta.fields, "timeline", "evidence")
+        fields = (*IncidentSerializer.Meta.fields, "timeline", "evidence", "window")
+
+    def get_window(self, incident: Incident) -> int | None:
+        window = window_over(self.context["view"].access, incident)
+        return window.pk if window else None
 
     @extend_schema_field(TimelineEntrySerializer(many=True))
     def get_timeline(self, incident: Incident) -> Any:

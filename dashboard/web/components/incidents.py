@@ -16,9 +16,17 @@ from dashboard.base.urls import reverse_cached
 from dashboard.mirror.lookup import PARENTS, ids_in
 from dashboard.triage.models import Incident, last_id
 from dashboard.triage.remedy import Remedy
+from dashboard.web.components.frame import Link
 from dashboard.web.components.links import action_url, bulk_url
 from dashboard.web.components.markup import html
 from dashboard.workloads.models import Workload
+
+
+def incident_tabs() -> list[Link]:
+    return [
+        Link("Incidents", reverse_cached("incident-list")),
+        Link("Maintenance windows", reverse_cached("window-list")),
+    ]
 
 
 class Button(NamedTuple):

@@ -44,8 +44,9 @@ def incident_overview(context: template.Context) -> dict[str, Any]:
     loud: list[int] = []
     calm: list[int] = []
     counts: Counter[str] = Counter()
-    for pk, severity, silenced_until in roots.order_by("-rank", "pk").values_list("pk", "severity", "silenced_until"):
-        kind = "silenced" if silenced_until and silenced_until > now else severity
+    columns = ("pk", "severity", "silenced_until", "maintenance_until")
+    for pk, severity, *quiet_until in roots.order_by("-rank", "pk").values_list(*columns):
+        kind = "silenced" if any(until and until > now for until in quiet_until) else severity
         counts[kind] += 1
         (calm if kind in ("silenced", Severity.NOTICE) else loud).append(pk)
     first = Incident.objects.filter(pk__in=loud[:MAX_ON_OVERVIEW] + calm[:MAX_ON_OVERVIEW])

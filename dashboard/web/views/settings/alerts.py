@@ -15,6 +15,7 @@ from dashboard.alerts.channels import delete_channel, save_channel
 from dashboard.alerts.filters import DeliveryFilterSet
 from dashboard.alerts.models import REMINDERS, Channel, Delivery
 from dashboard.alerts.plan import queue_test
+from dashboard.alerts.reach import reach
 from dashboard.alerts.serializers import DeliverySerializer
 from dashboard.alerts.services import EXAMPLES
 from dashboard.base.urls import reverse_cached
@@ -64,6 +65,8 @@ _MESSAGES = ListPage(
 def _status(channel: Channel) -> Status:
     if channel.failing_since:
         return Status("Failing", "bad")
+    if channel.is_orphaned:
+        return Status("Gets nothing", "wait")
     if channel.paused:
         return Status("Paused", "quiet")
     return Status("Working", "ok") if channel.delivered_at else Status("Not tested", "wait")
@@ -72,16 +75,11 @@ def _status(channel: Channel) -> Status:
 @require_GET
 def overview(request: HttpRequest) -> HttpResponseBase:
     access = admin_access(request)
-    channels = Channel.objects.visible_to(access).for_display()
-    active = [channel for channel in channels if not channel.paused]
+    channels = list(Channel.objects.visible_to(access).for_display())
     context = settings_frame(request) | {
         "channels": [(channel, _status(channel), REMINDERS[channel.remind_minutes]) for channel in channels],
-        "uncovered": [
-            account.name
-            for account in access.accounts
-            if not any(channel.all_accounts or account in channel.accounts.all() for channel in active)
-        ],
-        "origins": [] if settings.PUBLIC_URL else sorted({channel.origin for channel in channels}),
+        "reach": reach(access, channels),
+        "origins": [] if settings.PUBLIC_URL else sorted({channel.origin for channel in channels} - {""}),
     }
     deliveries = Delivery.objects.visible_to(access).select_related("channel")
     return list_page(request, _MESSAGES, deliveries, context, exported=csv_line(DeliverySerializer()))

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from dashboard.access.models import Role
 from dashboard.access.roles import Access, access_of
 from dashboard.actions.submit import Blocked
+from dashboard.alerts.windows import window_over
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import span
 from dashboard.bulk.select import bulk_action
@@ -26,7 +27,7 @@ from dashboard.triage.wording import are, short
 from dashboard.web.components.dialogs import posted
 from dashboard.web.components.export import csv_line
 from dashboard.web.components.frame import HtmxRequest, Link, Shows, show
-from dashboard.web.components.incidents import buttons
+from dashboard.web.components.incidents import buttons, incident_tabs
 from dashboard.web.components.lists import ListPage, list_page
 from dashboard.web.components.markup import ago, badge, html, joined, link, name_link, with_note
 from dashboard.web.components.tables import Column
@@ -71,6 +72,8 @@ def _severity_cell(incident: Incident) -> SafeString:
 def _handling(incident: Incident) -> str:
     if incident.resolved_at:
         return f"Lasted {span(incident.resolved_at - incident.began_at)}"
+    if incident.in_maintenance:
+        return "In maintenance"
     if incident.caused_by_id:
         return link(_url(incident.caused_by_id), "See the others" if incident.fold else "See its cause")
     return "Silenced" if incident.silenced else f"With {incident.acknowledged_by}" if incident.acknowledged_at else ""
@@ -92,12 +95,14 @@ _INCIDENTS = ListPage(
 def incident_list(request: HttpRequest) -> HttpResponseBase:
     incidents = Incident.objects.visible_to(access_of(request)).select_related("account")
     # One fault is one row, unless the reader is looking for something in particular.
-    particular = any(request.GET.get(name) for name in ("root", "caused_by", "fold", "search", "subject", "rule"))
+    particular = any(
+        request.GET.get(name) for name in ("root", "caused_by", "fold", "search", "subject", "rule", "window")
+    )
     return list_page(
         request,
         _INCIDENTS,
         incidents if particular else incidents.filter(is_root=True),
-        {"base": "page.html", "title": "Incidents"},
+        {"base": "page.html", "title": "Incidents", "tabs": incident_tabs()},
         exported=csv_line(IncidentExportSerializer()),
         shows=Shows.MIRROR,
     )
@@ -119,6 +124,7 @@ def _show(request: HttpRequest, incident: Incident, status: int = 200, **refused
         "incident": incident,
         "buttons": buttons(access, incident),
         "cause": incident.caused_by_id and visible.filter(pk=incident.caused_by_id).first(),
+        "window": window_over(access, incident),
         "fold": _fold_panel(access, incident),
         "symptoms": list(symptoms[:MAX_SYMPTOMS_SHOWN]),
         "symptom_count": symptoms.count(),
