@@ -34,7 +34,6 @@ class Router:
 
     def __init__(self, stored: RootIncidents, subjects: Subjects) -> None:
         self.stored, self.subjects = stored, subjects
-        self._accounts = list({each.account for each in stored.by_id.values()})
         self._seen: dict[TeamPks, list[int]] = {}
 
     def readers(self, channel: Channel) -> dict[int, TeamPks]:
@@ -53,8 +52,13 @@ class Router:
         rows = self.stored.by_id.values()
         return {(each.account_id, each.rule, each.subject): each.pk for each in rows if not each.resolved_at}
 
+    @cached_property
+    def _accounts(self) -> list[Account]:
+        # All of them, or a team's budget would not be seen.
+        return list(Account.objects.all())
+
     def _seen_by(self, teams: TeamPks) -> list[int]:
-        if self._accounts and teams not in self._seen:
+        if self.stored.by_id and teams not in self._seen:
             rows = watched(with_followers=True).visible_to(reader_of(teams, self._accounts))  # type: ignore[attr-defined]
             # A fault's incident may have passed to another team's pool since it was read.
             self._seen[teams] = [

@@ -1,19 +1,10 @@
 """A workload in the body of a request, or in a configuration file."""
 
-from datetime import timedelta
-from typing import Any
-
 from rest_framework import serializers
 
-from dashboard.actions.parameters import Duration, Flag
+from dashboard.actions.parameters import Flag, Length
 from dashboard.actions.selections import SelectionParameters, team_parameter
-from dashboard.base.times import parse_duration
 from dashboard.workloads.manage import MAX_NAME_LENGTH
-
-
-class _Limit(Duration):
-    def run_validation(self, data: Any = None) -> timedelta | None:
-        return parse_duration(super().run_validation(data), max_days=float("inf"))
 
 
 class WorkloadChoicesSerializer(SelectionParameters):
@@ -24,7 +15,7 @@ class WorkloadChoicesSerializer(SelectionParameters):
     team = team_parameter()
     schedule = serializers.CharField(default="", allow_blank=True, max_length=200, help_text="Such as `0 2 * * 1-5`.")
     time_zone = serializers.CharField(default="UTC", max_length=100)
-    start_within = _Limit(default=None, allow_null=True)
-    finish_within = _Limit(default=None, allow_null=True)
+    start_within = Length(default=None, allow_null=True)
+    finish_within = Length(default=None, allow_null=True)
     failures_allowed = serializers.FloatField(default=0, help_text="The percentage that may fail without an incident.")
     announce = Flag(default=False, help_text="Tell channels of each finish.")

@@ -8,6 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from dashboard.accounts.models import Account
 from dashboard.alerts.announce import announce_finishes
 from dashboard.alerts.models import Channel
 from dashboard.alerts.plan import plan_alerts
@@ -84,6 +85,13 @@ def test_a_shared_pools_fault_and_an_unread_account_reach_those_they_affect(chan
     assert "as is (hidden). red-job and (hidden) wait." in hook.at("red")[0]["message"]
     assert hook.said("green") == ["opened "]
     assert len(hook.at("all")) == 3
+
+
+def test_a_teams_budget_reaches_its_channel_whichever_account_has_the_incident(channels, route, incident, hook):
+    Account.objects.create(name="quiet"), route("elsewhere", teams=["red"], accounts=["quiet"])
+    incident("teams/red", rule="over-budget"), incident("", rule="over-budget")
+    run_alerts()
+    assert [hook.said(name) for name in ("red", "elsewhere", "green")] == [["opened teams/red"]] * 2 + [[]]
 
 
 def test_a_symptom_of_a_cause_that_the_channel_cannot_see_reaches_it(channels, own, incident, hook):
@@ -205,7 +213,7 @@ def test_planning_takes_as_many_queries_for_many_incidents_as_for_few(channels, 
         with CaptureQueriesContext(connection) as queries:
             plan_alerts()
         counts.append(len(queries))
-    assert counts[0] == counts[1] <= 12
+    assert counts[0] == counts[1] <= 13
 
 
 def test_the_api_makes_changes_and_removes_a_channel_and_never_shows_its_url(hook, add_team, incident, api_as):
