@@ -7,6 +7,7 @@ import uuid
 from functools import partial
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from dashboard.alerts.grouping import batches
@@ -27,14 +28,16 @@ _THREAD_COLUMNS = ("group", "severity", "size", "grown_at", "told_at", "message"
 
 
 def plan_alerts() -> None:
-    channels, windows = list(Channel.objects.with_routing()), open_windows()
+    channels, windows = list(Channel.objects.prefetch_related("accounts")), open_windows()
+    narrowed = [each for each in channels if not each.all_teams]
+    prefetch_related_objects(narrowed, "teams", "workloads")
     has_maintenance = (
         bool(windows) or Incident.objects.filter(resolved_at=None).exclude(maintenance_until=None).exists()
     )
     if not (channels or has_maintenance):
         return
     threads = grouped(Thread.objects.order_by("incident"), lambda thread: thread.channel_id)
-    stored = RootIncidents(load(with_followers=has_maintenance or not all(each.all_teams for each in channels)))
+    stored = RootIncidents(load(with_followers=has_maintenance or bool(narrowed)))
     router = Router(stored, Subjects(stored.by_id.values()))
     # By group, the event of its last message that is still to be delivered.
     unsent = dict(Delivery.objects.exclude(due_at=None).order_by("pk").values_list("thread", "event"))

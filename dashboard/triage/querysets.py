@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import BigIntegerField, Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
 from django.db.models.lookups import In, IsNull
 from django.utils import timezone
@@ -41,7 +41,7 @@ def _owner(until: str, *first: When) -> Case:
         When(subject__startswith=f"{name}/", then=Subquery(rows.values("team")[:1]))
         for name, rows in (found | {"workloads": workloads}).items()
     )
-    return Case(*first, *whens)
+    return Case(*first, *whens, output_field=BigIntegerField())
 
 
 def _incident_owner() -> Case:

@@ -62,7 +62,7 @@ def test_500_pools_that_fail_alike_are_one_alert_and_end_only_with_the_last(
         "because Azure did not find the standard_d2s_v3 nodes before the resize timed out."
     )
     assert opened["link"] == f"http://testserver{Incident.objects.get(caused_by=None).get_absolute_url()}"
-    with django_assert_num_queries(5):
+    with django_assert_num_queries(7):
         plan_alerts()
 
     for number in range(498):

@@ -49,7 +49,7 @@ def test_a_channel_gets_only_its_accounts_and_severities(hook, add_channel, inci
     warning, lab = incident(severity="warning"), incident(account="lab")
     add_channel(f"{hook.url}/all", "All")
     add_channel(f"{hook.url}/pager", "Pager", least_severity="critical")
-    add_channel(f"{hook.url}/lab", "Lab", all_accounts="", accounts=[lab.account_id])
+    add_channel(f"{hook.url}/lab", "Lab", all_accounts="", accounts=[lab.account.name])
     run_alerts()
     for severity in ("critical", "warning", "critical"):
         change(warning, severity=severity)
@@ -103,5 +103,5 @@ def test_a_pass_with_no_news_writes_nothing_however_many_incidents(
     for number in range(20):
         incident(f"pools/p{number}")
     plan_alerts()
-    with django_assert_num_queries(5):
+    with django_assert_num_queries(7):
         plan_alerts()
