@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import BigIntegerField, Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
 from django.db.models.lookups import In, IsNull
+from django.utils import timezone
 
 from dashboard.access.models import Role, Team
 from dashboard.access.roles import Share
@@ -40,7 +41,7 @@ def _owner(until: str, *first: When) -> Case:
         When(subject__startswith=f"{name}/", then=Subquery(rows.values("team")[:1]))
         for name, rows in (found | {"workloads": workloads}).items()
     )
-    return Case(*first, *whens)
+    return Case(*first, *whens, output_field=BigIntegerField())
 
 
 def _incident_owner() -> Case:
@@ -56,6 +57,9 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
     def visible_to(self, access: Reader) -> Self:
         """Also tell, as `is_root`, those that no other incident explains, of the ones that this person sees."""
         rows, is_root = super().visible_to(access), Q(caused_by=None)
+        # A cause in maintenance alerts nobody, so it does not speak for what is outside the window.
+        in_window = Q(maintenance_until__gt=timezone.now())
+        is_root |= Q(caused_by__in=self.model.objects.filter(in_window, resolved_at=None).values("pk")) & ~in_window
         if not access.manages_dashboard:
             # A team's budget is for all accounts together, whichever one has the incident.
             rows = rows.filter(~_OF_A_TEAM | seen_everywhere(access, self.owned_by))
