@@ -27,6 +27,7 @@ from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.confirm import accept, follow, polls_of, request_polls
 from dashboard.actions.models import Operation, State
 from dashboard.actions.parameters import Values, error_messages
+from dashboard.actions.pool_writes import send_noted
 from dashboard.actions.record import advance, asked_of, finish, step_of, target_of
 from dashboard.actions.submit import SEND_WITHIN, blocked, no_longer_allowed
 from dashboard.actions.trespass import defined_by, trespass
@@ -97,7 +98,7 @@ def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchCli
     except Prerequisite as first:
         # The version that was asked for has been checked, and this request changes it.
         operation.write(notes=operation.notes, if_match="")
-        client.request("POST", f"/{first.path}")
+        send_noted(context, group, "POST", f"/{first.path}", {})
         return advance(operation, State.QUEUED, str(first), due_at=timezone.now(), notes=operation.notes | first.notes)
     except AlreadyDone as done:
         changes = {"evidence": _evidence(context.target, path, {}), "answered_at": timezone.now()}
@@ -108,11 +109,13 @@ def _send(step: Step[Any], target: Any, group: list[Operation], client: BatchCli
     if step.combined:
         body = step.combined(operation, body, [target, *_combine(group, target, path, body, client)])
         Operation.objects.filter(pk__in=[each.pk for each in group]).update(notes=operation.notes)
-    reply = client.request(
+    reply = send_noted(
+        context,
+        group,
         step.method,
         path,
+        body,
         query={name: "true" for name in step.in_query if values.get(name)},
-        body=body if body or step.method in ("PUT", "PATCH") else None,
         headers={"If-Match": context.etag} if step.conditional and context.etag else None,
         api_version=step.api_version,
     )

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.db.models.functions import Lower
 
 from dashboard.access.roles import Access
@@ -93,24 +93,35 @@ def finished_tasks(
     return Finished(succeeded, failed, _INFERRED if inferred["since_earlier"] else incomplete)
 
 
-def _jobs(access: Access, owner: Account | Pool, start: datetime, end: datetime) -> list[Job]:
-    """Find the jobs that may have run tasks in the range. Each condition has an index of its own."""
-    visible = account_of(owner).jobs.visible_to(access)
-    jobs = visible.exclude(creation_time__gte=end).exclude(gone_at__lt=start).exclude(end_time__lt=start)
-    jobs = jobs.select_related("poll").only(*_JOB_COLUMNS)
+def active_jobs(access: Access, owner: Account | Pool, start: datetime, end: datetime) -> list[QuerySet[Job]]:
+    """Select the visible jobs that may have run tasks in the range, in parts that each have an index of their own."""
+    jobs = _jobs_alive(access, owner, start, end)
     parts = [
         jobs.filter(unsettled=True),
         jobs.filter(state_transition_time__gte=start),
         jobs.filter(gone_at__isnull=False, gone_at__gte=start, end_time=None),
     ]
+    if isinstance(owner, Account):
+        return parts
+    # The index of pools would lead through every job that a long-lived pool has ever had.
+    key = F("pool_key") if owner.gone_at else Lower("pool_key")
+    return [part.alias(pool=key).filter(pool=owner.key) for part in parts]
+
+
+def _jobs_alive(access: Access, owner: Account | Pool, start: datetime, end: datetime) -> QuerySet[Job]:
+    visible = account_of(owner).jobs.visible_to(access)
+    return visible.exclude(creation_time__gte=end).exclude(gone_at__lt=start).exclude(end_time__lt=start)
+
+
+def _jobs(access: Access, owner: Account | Pool, start: datetime, end: datetime) -> list[Job]:
+    """Load the active jobs and, for a pool, those that have moved off it."""
+    parts = active_jobs(access, owner, start, end)
     if isinstance(owner, Pool):
-        latest = visible.order_by("-state_transition_time").values("pk")[:MAX_JOBS]
+        latest = owner.account.jobs.visible_to(access).order_by("-state_transition_time").values("pk")[:MAX_JOBS]
         moves = Event.objects.filter(noun="job", resource_pk__in=latest, at__gte=start, change="pool")
         moved = [pk for pk, pool in moves.values_list("resource_pk", "before") if str(pool).lower() == owner.key]
-        # The index of pools would lead through every job that a long-lived pool has ever had.
-        key = F("pool_key") if owner.gone_at else Lower("pool_key")
-        parts = [*(part.alias(pool=key).filter(pool=owner.key) for part in parts), jobs.filter(pk__in=moved)]
-    return list({job for part in parts for job in part[: MAX_JOBS + 1]})
+        parts.append(_jobs_alive(access, owner, start, end).filter(pk__in=moved))
+    return list({job for part in parts for job in part.select_related("poll").only(*_JOB_COLUMNS)[: MAX_JOBS + 1]})
 
 
 def _lower_bound(

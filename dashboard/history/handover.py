@@ -7,12 +7,14 @@ from django.utils import timezone
 
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
+from dashboard.actions.targets import account_of
 from dashboard.base.words import count, day, listed, span
 from dashboard.history.figures import figure
 from dashboard.history.finished import Finished, finished_tasks
 from dashboard.history.series import History, Owner
 from dashboard.history.timeline import TimelineEvent
 from dashboard.history.uses import USES, node_hours
+from dashboard.mirror.models import Job
 
 MAX_EVENTS = 12
 MAX_ROUTINE = 3
@@ -27,7 +29,18 @@ def handover_note(access: Access, owner: Owner, history: History, events: Sequen
     heading = f"{who}, {clock_time(history.start)} to {clock_time(end)} {timezone.localtime(end):%Z}"
     finished = finished_tasks(access, owner, history.start, history.end, history.total, sum(history.expected))
     facts = [*_nodes(history), *_finished(finished, history), *_queue(history), *_coverage(history)]
+    heading = f"{heading}\n{_narrowed_to(access, owner)}".strip()
     return "\n\n".join(filter(None, (heading, "\n".join(facts), "\n".join(_events(events)))))
+
+
+def _narrowed_to(access: Access, owner: Owner) -> str:
+    """Say whose work a timeline is limited to, if it is."""
+    if isinstance(owner, Job) or access.sees_all_of(account_of(owner)):
+        return ""
+    kinds = "pools and jobs" if isinstance(owner, Account) else "jobs"
+    if team := access.team_filter:
+        return f"Only the {kinds} of team {team.name} are counted." if team.pk else f"Only unowned {kinds} are counted."
+    return f"Only your teams' {kinds} are counted."
 
 
 def clock_time(time: datetime) -> str:

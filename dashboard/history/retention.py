@@ -16,7 +16,7 @@ from dashboard.base.leases import free
 from dashboard.base.sql import bulk_write_lock
 from dashboard.history.models import SAMPLES, SHORT_LIVED
 from dashboard.history.periods import KEPT, oldest_kept
-from dashboard.mirror.models import Event, FailedAttempt, Job, Node, Poll, Pool, Task, UnseenEnds
+from dashboard.mirror.models import Event, FailedAttempt, Job, Node, Poll, Pool, PoolChange, PoolWrite, Task, UnseenEnds
 
 OWNERS_AT_ONCE = 250
 MIN_TASKS_STAY = timedelta(days=1)
@@ -26,6 +26,7 @@ def expire(account: Account, before_tasks_go: Callable[[list[int]], object]) -> 
     """Drop what has aged. Return True if there may be more. `before_tasks_go` is given the primary keys of jobs."""
     now = timezone.now()
     old = now - timedelta(days=settings.KEEP_TASKS_DAYS)
+    forgotten = now - timedelta(days=settings.KEEP_EVENTS_DAYS)
     # Only what was created by then can have ended by then, or hold a task or node that had.
     created = (Q(creation_time__lt=old), Q(creation_time=None))
     pools = [account.pools.filter(each, cleared_at=None) for each in created]
@@ -39,7 +40,11 @@ def expire(account: Account, before_tasks_go: Callable[[list[int]], object]) -> 
         # Samples subtract the unwatched ones for as long as their job is open.
         *(_drop_deleted(UnseenEnds.objects.filter(before__lt=old, unwatched=False), some) for some in jobs),
         *(_drop_deleted(Node.objects.filter(gone_at__lt=old), some) for some in pools),
-        delete_in_steps(Event.objects.filter(account=account, at__lt=now - timedelta(days=settings.KEEP_EVENTS_DAYS))),
+        delete_in_steps(
+            Event.objects.filter(account=account, at__lt=forgotten),
+            PoolChange.objects.filter(pool__account=account, at__lt=forgotten),
+            PoolWrite.objects.filter(pool__account=account, sent_at__lt=forgotten),
+        ),
     )
     return run_steps(steps)
 

@@ -35,6 +35,8 @@ class History:
     # The minutes in which the owner existed and that have passed: only these can be missing.
     life: range
     has_nodes: bool
+    # Of the samples that it was read from.
+    grain: Grain
 
     @property
     def start(self) -> datetime:
@@ -123,7 +125,7 @@ def history_of(owner: Owner, start: datetime, end: datetime) -> History:
     rows = owner.samples.filter(grain=grain, start__gte=first, start__lt=first + step * len(periods))
     for at, *values in rows.values_list("start", *names):
         periods[(at - first) // step].update(dict(zip(names, values, strict=True)))
-    return History(first, step, periods, life_of(owner), not isinstance(owner, Job))
+    return History(first, step, periods, life_of(owner), not isinstance(owner, Job), grain)
 
 
 def _grain_for(first: int, last: int) -> Grain:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import TruncHour
 
+from dashboard.access.masking import masked
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.actions.catalog import ACTIONS
 from dashboard.actions.models import WENT_WRONG, Operation
 from dashboard.actions.targets import account_of
 from dashboard.base.words import count, listed, span
+from dashboard.history.definition_changes import DefinitionChange, FieldChange, definition_changes
 from dashboard.history.series import History, Owner, born_at
 from dashboard.mirror.lookup import name_and_parent
 from dashboard.mirror.models import BROKEN_NODE_STATES, NOTABLE_POOL_EVENT, Event, Job, Pool
@@ -31,16 +33,17 @@ _SEVERITY_TONES = {"critical": "bad", "warning": "wait"}
 
 class TimelineEvent(NamedTuple):
     at: datetime
-    # change, operation or incident.
+    # change, definition, operation or incident.
     kind: str
     # `quiet` is routine.
     tone: str
     subject: str
     text: str
     url: str = ""
+    definition: DefinitionChange | None = None
 
 
-def timeline_events(access: Access, owner: Owner, history: History, incidents: QuerySet[Any]) -> list[TimelineEvent]:
+def timeline_events(access: Access, owner: Owner, history: History, incidents: Any) -> list[TimelineEvent]:
     """List what happened, newest first. Triage sits above history, so the caller hands over the visible incidents."""
     start, end = history.start, history.end
     about = Q(account=account_of(owner))
@@ -52,11 +55,31 @@ def timeline_events(access: Access, owner: Owner, history: History, incidents: Q
     found = [
         *_changes(access, owner, Event.objects.filter(at__range=(start, end)).order_by("-at")),
         *_operations(Operation.objects.visible_to(access).filter(about, created_at__range=(first, last)), end),
-        *_incidents(incidents.filter(about), first, last),
+        *_incidents(incidents.filter(about).with_one_owner(access), first, last),
     ]
     if isinstance(owner, Pool):
+        found = [*_definition_changes(access, owner, start, end), *found]
         found += _node_troubles(owner.events.filter(at__range=(max(start, end - NODE_EVENTS_WITHIN), end)))
-    return sorted(found, key=lambda each: each.at, reverse=True)
+    return sorted(_masked(access, account_of(owner), found), key=lambda each: each.at, reverse=True)
+
+
+def _masked(access: Access, account: Account, events: list[TimelineEvent]) -> Iterator[TimelineEvent]:
+    """Hide the ids of other teams' resources, under a team filter too: the note is made to be passed on."""
+    texts: list[Any] = [(each.text, each.definition and each.definition.fields) for each in events]
+    texts = access.mask(account.pk, texts)
+    if access.team_filter:
+        team = access.filtered_by(None)
+        team.partly_seen = {account.pk: (access.team_filter.pk,)}
+        texts = masked(team, account, texts)
+    for event, (text, fields) in zip(events, texts, strict=True):
+        change = event.definition and event.definition._replace(fields=[FieldChange(*each) for each in fields])
+        yield event._replace(text=text, definition=change)
+
+
+def _definition_changes(access: Access, pool: Pool, start: datetime, end: datetime) -> Iterator[TimelineEvent]:
+    for change in definition_changes(access, pool, start, end, MAX_OF_A_KIND):
+        url = change.operations[0].get_absolute_url() if change.operations else ""
+        yield TimelineEvent(change.at, "definition", "busy", pool.subject, change.sentence, url, change)
 
 
 def _changes(access: Access, owner: Owner, events: QuerySet[Event]) -> Iterator[TimelineEvent]:

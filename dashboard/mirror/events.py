@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from dashboard.mirror.definition.fields import could_be
 from dashboard.mirror.models import USABLE_NODE_STATES, DescribedResource, Event, Job, Node, Pool
+from dashboard.mirror.redact import clean_text, scrub_formula
 
 
 def tracked(row: DescribedResource) -> dict[str, Any]:
@@ -30,9 +32,16 @@ def changes(row: DescribedResource, before: dict[str, Any], last_written: dateti
     for name, value in tracked(row).items():
         if value == before[name] or (value in USABLE_NODE_STATES and before[name] in USABLE_NODE_STATES):
             continue
+        if name == "formula" and _is_only_redacted_otherwise(before[name], value):
+            continue
         # Azure's own time for the change, where it has one that is not left over from an earlier change.
         at = getattr(row, f"{name}_transition_time", None)
         yield event(row, name, at if at and last_written < at < row.changed_at else row.changed_at, before[name], value)
+
+
+def _is_only_redacted_otherwise(stored: str | None, formula: str | None) -> bool:
+    """Tell whether this is the stored formula, of which an earlier release hid more or less."""
+    return bool(stored and formula and could_be(clean_text(stored, scrub_formula), formula))
 
 
 def event(row: DescribedResource, change: str, at: datetime, before: Any = None, after: Any = None) -> Event:

@@ -11,6 +11,7 @@ from django.db import models
 
 from dashboard.base.crypto import encrypt
 from dashboard.base.times import AwareTime, all_in_utc
+from dashboard.mirror.definition.fields import secret_digests
 from dashboard.mirror.models import DescribedResource, Job, Node, Pool, Resource, Schedule
 from dashboard.mirror.models.sources import snake_case, sources
 from dashboard.mirror.redact import redacted
@@ -114,6 +115,8 @@ def columns(kind: type[DescribedResource], description: Object) -> Object:
     record = msgspec.convert(public, wire_struct(kind), strict=False)
     row = {name: value for name, (value,) in declared_columns(kind, [record]).items()}
     row |= _derived_columns(kind, row, msgspec.convert(public, _Extras, strict=False))
+    if kind is Pool:
+        row["secret_digests"] = secret_digests(description, private)
     # An id is never scrubbed: requests are addressed with it.
     name = msgspec.convert(description["id"], Id)
     return row | {

@@ -1,6 +1,7 @@
 """Writes pages of pools, nodes, jobs and schedules. Unchanged rows are not rewritten."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,6 +15,7 @@ from dashboard.base.crypto import fingerprint
 from dashboard.base.sql import bulk_write_lock
 from dashboard.batch.replies import JSON_ERRORS
 from dashboard.mirror import events
+from dashboard.mirror.definition.changes import record_changes
 from dashboard.mirror.models import DescribedResource, Event, Job, Node, Poll, Pool, ResourceQuerySet
 from dashboard.mirror.ownership import assign_written
 from dashboard.mirror.parse import Object, columns
@@ -65,6 +67,8 @@ class Store:
     on_change: Callable[[DescribedResource, Object], None] = lambda row, earlier: None
     unreadable: BadRecords = field(default_factory=BadRecords)
     changed: bool = False
+    # All that it is given was read after this.
+    began_at: datetime = field(default_factory=timezone.now)
     # Rows by their digest.
     _expected: dict[int, int] = field(default_factory=dict)
     # Pools and jobs whose nodes or tasks should be read again.
@@ -146,14 +150,16 @@ class Store:
 
     def _update(self, row: DescribedResource, values: Object) -> list[Event]:
         before, last_written, revived = events.tracked(row), row.changed_at, row.gone_at is not None
-        earlier = row.properties
+        was = copy(row)
         if row.creation_time:
             del values["creation_time"]
         for name, value in values.items():
             setattr(row, name, value)
         type(row)._default_manager.filter(pk=row.pk).update(**values)
         self.changed = True
-        self.on_change(row, earlier)
+        self.on_change(row, was.properties)
+        if isinstance(row, Pool) and isinstance(was, Pool):
+            record_changes(was, row, last_read=self.poll.synced_at, read_at=self.began_at)
         # A finished job that is being deleted has no more to tell.
         if revived or (before != events.tracked(row) and before["state"] != "completed"):
             self._moved.append(row)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Exists, Expression, F, IntegerField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
-from django.db.models.lookups import In, IsNull
+from django.db.models.lookups import Exact, In, IsNull
 
 from dashboard.access.models import Role
 from dashboard.access.roles import Share
@@ -63,6 +63,15 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
 
     def with_teams(self) -> Self:
         return self.annotate(owner_pk=_owner("resolved_at"))
+
+    def with_one_owner(self, access: Reader) -> Self:
+        """For a team, drop those whose subject's id passed to it while they were open: their past is another's."""
+        if not (access.team_filter or access.partly_seen):
+            return self
+        then, since = (
+            Coalesce(_owner(until), 0, output_field=IntegerField()) for until in ("opened_at", "resolved_at")
+        )
+        return self.filter(Exact(then, since))
 
     def conceal(self, rows: Sequence[Any], account_pk: int, access: Any) -> None:
         """Also drop the causes that they cannot see, and the remedies that are for others to apply."""

@@ -1,11 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 import time_machine
 
 from dashboard import simulator
 from dashboard.access.roles import Access
 from dashboard.history.sampling import take_sample
+from tests.simulator.calls import Service
 
 START = datetime(2026, 3, 30, 22, 0, 5, tzinfo=UTC)
 
@@ -38,3 +40,16 @@ def observe(clock, account, sync):
             clock.shift(timedelta(minutes=1))
 
     return run
+
+
+@pytest.fixture
+def outside(account, azure, clock):
+    """Sends a request straight to the simulator, as someone with another tool would."""
+    with httpx.Client(base_url=account.url) as client:
+        service = Service(azure, client)
+
+        def send(*request):
+            service.do(*request)
+            clock.shift(1)
+
+        yield send

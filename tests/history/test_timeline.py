@@ -136,7 +136,7 @@ def test_a_bad_range_is_refused_with_its_cause(account, pages_as, api_as):
 
 def test_a_year_takes_the_same_queries_as_a_day(night, pages_as, django_assert_max_num_queries, clock):
     pages = pages_as("viewer")
-    with django_assert_max_num_queries(48) as day:
+    with django_assert_max_num_queries(50) as day:
         pages.get(POOL)
     with django_assert_max_num_queries(len(day)):
         year = pages.get(f"{POOL}?range=1y")

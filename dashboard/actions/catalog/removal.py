@@ -92,8 +92,9 @@ def _note_shrinking(pool: Pool, nodes: Collection[Node], operation: Operation) -
 
 def _removal_body(context: SendContext[Node]) -> Values:
     pool, description = read_live(context.client, context.target.pool)
+    # The request goes to the pool.
+    context.description, context.etag = description, description.get("eTag")
     _prepare(pool, description, context.operation)
-    context.etag = description.get("eTag")
     return context.values
 
 

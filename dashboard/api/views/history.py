@@ -16,9 +16,10 @@ from dashboard.history.handover import handover_note
 from dashboard.history.lifetime import Lifetime, lifetime
 from dashboard.history.prices.table import PriceTable
 from dashboard.history.ranking import ORDERINGS, Ranking
-from dashboard.history.series import Owner, history_of
+from dashboard.history.series import Owner
 from dashboard.history.timeline import timeline_events
 from dashboard.history.usage import UsageReport
+from dashboard.history.visible_series import visible_history
 from dashboard.mirror.lookup import find_visible
 from dashboard.mirror.models import Job, Pool
 from dashboard.triage.models import Incident
@@ -32,7 +33,9 @@ class OwnerView(DetailView):
     def get_owner(self) -> Owner:
         if issubclass(self.kind, Account):
             return self.account
-        return find_visible(self.access, self.kind, self.kwargs, deleted=True)
+        # A team filter picks that team's work out of a pool, whoever owns the pool.
+        access = self.access.filtered_by(None) if self.kind is Pool else self.access
+        return find_visible(access, self.kind, self.kwargs, deleted=True)
 
     def get_query_parameters(self) -> Sequence[OpenApiParameter]:
         return self.query_parameters if self.kind is Account else [*self.query_parameters, DELETED_TOO]
@@ -46,10 +49,13 @@ class TimelineView(OwnerView):
         OpenApiParameter("to", description="An ISO 8601 time."),
     )
 
+    def is_by_team(self) -> bool:
+        return self.kind is not Job
+
     def get_object(self) -> dict[str, Any]:
         owner = self.get_owner()
         start, end, _ = ranges.range_in(self.request.query_params, owner)
-        history = history_of(owner, start, end)
+        history = visible_history(self.access, owner, start, end)
         events = timeline_events(self.access, owner, history, Incident.objects.visible_to(self.access))
         return {"summary": handover_note(self.access, owner, history, events), "history": history, "events": events}
 

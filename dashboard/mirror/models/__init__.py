@@ -1,3 +1,4 @@
+from dashboard.mirror.models.changes import PoolChange, PoolWrite
 from dashboard.mirror.models.events import NOTABLE_POOL_EVENT, Event
 from dashboard.mirror.models.polls import Poll, Recheck
 from dashboard.mirror.models.resources import (
@@ -49,6 +50,8 @@ __all__ = [
     "NodeLedger",
     "Poll",
     "Pool",
+    "PoolChange",
+    "PoolWrite",
     "Reassignment",
     "Recheck",
     "Resource",

@@ -184,6 +184,8 @@ class Pool(RetainedResource):
     resize_errors = from_azure("resizeErrors", models.JSONField(default=list))
     # Has resize errors that still matter, or a failing formula.
     troubled = models.BooleanField(default=False)
+    # Keyed digests of what redaction took out, by field: see `mirror/definition/fields.py`.
+    secret_digests = models.JSONField(null=True)
     # From the node listing: {"dedicated": {state: count}, "spot": {state: count}}.
     node_counts = models.JSONField(default=dict)
     broken_nodes = models.IntegerField(default=0)

@@ -1,6 +1,7 @@
 """The timeline of an account, a pool or a job."""
 
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
@@ -15,9 +16,10 @@ from dashboard.history.handover import clock_time, handover_note
 from dashboard.history.lifetime import Lifetime, lifetime
 from dashboard.history.ranges import PRESETS, TimeRange, range_in
 from dashboard.history.serializers import serialize_periods
-from dashboard.history.series import History, Owner, ended_at, history_of
+from dashboard.history.series import History, Owner, ended_at
 from dashboard.history.timeline import timeline_events
 from dashboard.history.uses import ALL, WASTED
+from dashboard.history.visible_series import visible_history
 from dashboard.mirror.models import Job, Pool
 from dashboard.triage.models import Incident
 from dashboard.web.components import amounts
@@ -27,6 +29,8 @@ from dashboard.web.components.frame import is_refresh, show
 from dashboard.web.components.history_plots import nodes_chart, queue_chart, running_chart, throughput_chart
 from dashboard.web.components.links import chips, here_with
 from dashboard.web.components.markup import html, time_tag
+from dashboard.web.components.queries import View
+from dashboard.web.components.team_filter import by_team
 from dashboard.web.views.resources.common import resource_at, resource_context
 
 MAX_LISTED = 60
@@ -39,11 +43,17 @@ def account_timeline(request: HttpRequest, account: str) -> HttpResponseBase:
 
 
 def pool_timeline(request: HttpRequest, **ids: str) -> HttpResponseBase:
-    return _timeline(request, resource_at(request, Pool, ids))
+    # Found before the filter applies, which picks one team's work out of a pool whoever owns it.
+    return _by_given_team(request, partial(_timeline, owner=resource_at(request, Pool, ids)))
 
 
 def job_timeline(request: HttpRequest, **ids: str) -> HttpResponseBase:
-    return _timeline(request, resource_at(request, Job, ids))
+    return _by_given_team(request, lambda request: _timeline(request, resource_at(request, Job, ids)))
+
+
+def _by_given_team(request: HttpRequest, view: View) -> HttpResponseBase:
+    """Apply `?team=`, but not a remembered choice, which would hide the faults of another team's resource."""
+    return (by_team(view) if "team" in request.GET else view)(request)
 
 
 def _timeline(request: HttpRequest, owner: Owner) -> HttpResponseBase:
@@ -51,14 +61,14 @@ def _timeline(request: HttpRequest, owner: Owner) -> HttpResponseBase:
     base = "accounts" if owner is account else "resources"
     context = resource_context(owner) | {
         "base": f"{base}/base.html",
-        "hidden_fields": {"gone": request.GET.get("gone")},
+        "hidden_fields": {name: request.GET.get(name) for name in ("gone", "team")},
     }
     try:
         asked = range_in(request.GET, owner)
     except BadQuery as error:
         context |= {"error": str(error), "picker": _picker(request, None)}
         return show(request, "history/timeline.html", context, account=account, live=False, status=400)
-    history = history_of(owner, asked.start, asked.end)
+    history = visible_history(access, owner, asked.start, asked.end)
     if request.GET.get("format") == "csv":
         return csv_response(f"{owner.name} timeline", serialize_periods(history))
     context |= _timeline_context(access, owner, history) | {"picker": _picker(request, asked)}

@@ -1,0 +1,1 @@
+"""What changed in a pool's definition, and whether Batchdeck changed it."""
