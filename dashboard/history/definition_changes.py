@@ -71,15 +71,17 @@ def definition_changes(
         origin = UNKNOWN if ids or row.doubt else ELSEWHERE
         if ids and row.write and (row.write.accepted_at or landed.intersection(ids)):
             origin = BATCHDECK
-        # What a pool held while it was another team's stays that team's.
-        operator = all(access.has(Role.OPERATOR, each) for each in (pool, Share(pool.account, _owner(row, pool))))
-        fields = [_scrubbed(*entry) for entry in row.fields_for(operator=operator)]
+        fields = [_scrubbed(*entry) for entry in row.fields_for(operator=_operates(access, row, pool))]
         operations = [visible[pk] for pk in ids if pk in visible]
         yield DefinitionChange(row.at, origin, operations, fields, row.left_out, row.get_doubt_display())
 
 
-def _owner(row: PoolChange, pool: Pool) -> int | None:
-    return row.team_id or pool.team_id
+def _operates(access: Access, row: PoolChange, pool: Pool) -> bool:
+    """Tell whether they get an operator's view. What a pool held while it was another team's stays that team's."""
+    teams = {pool.team_id, row.team_id or pool.team_id}
+    if access.team_filter and teams != {access.team_filter.pk}:
+        return False
+    return all(access.has(Role.OPERATOR, Share(pool.account, team)) for team in teams)
 
 
 def _scrubbed(path: str, *values: Any) -> FieldChange:
