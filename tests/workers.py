@@ -3,10 +3,12 @@
 import time
 from collections import Counter
 
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.base.broker import Queue
 from dashboard.base.leases import after
+from dashboard.mirror.models import Poll
 from dashboard.mirror.sync import schedule
 from dashboard.upkeep import run as chores
 from dashboard.upkeep.heartbeats import SCHEDULER
@@ -55,11 +57,18 @@ class Workers:
 
     def _poll(self):
         pk = self.account.pk
-        while True:
-            waiting = {share for _, share in schedule.backlogs([pk])} | {schedule.Share.OLD_TASKS}
+        while kinds := self._kinds_astir():
+            waiting = {share for _, share in schedule.backlogs([pk])}
+            waiting |= {schedule.Share.OLD_TASKS} if Poll.Kind.OLD_TASKS in kinds else set()
             going = [share for share in self.shares if share in waiting]
             before = self.turns.total()
             while going := [share for share in going if chores.poll_next(pk, share)]:
                 self.turns.update(going)
             if self.turns.total() == before:
                 return
+
+    def _kinds_astir(self):
+        """Of the polls that any queue could hold. In most seconds there are none, and this is cheaper to ask."""
+        now = timezone.now()
+        astir = Q(due_at__lte=now) | Q(hints__gt=0) | Q(watched_until__gt=now, refresh_at__lte=now)
+        return set(Poll.objects.filter(astir, account=self.account.pk).values_list("kind", flat=True))

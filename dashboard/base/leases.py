@@ -67,12 +67,18 @@ def claim(pieces: QuerySet[Piece]) -> Piece | None:
     pieces = pieces.filter(free())
     while candidates := list(pieces.values_list("pk", flat=True)[:16]):
         for pk in candidates:
-            lease = uuid.uuid4()
-            # The outer test of `free` is the one that PostgreSQL repeats after waiting for a rival's row lock.
-            row = pieces.model._default_manager.filter(free(), pk__in=pieces.filter(pk=pk).values("pk"))
-            if row.update(lease=lease, leased_until=timezone.now() + TERM):
-                return pieces.model._default_manager.filter(pk=pk, lease=lease).first()
+            if piece := claim_one(pieces.model, pk, Q(pk__in=pieces.filter(pk=pk).values("pk"))):
+                return piece
     return None
+
+
+def claim_one(model: type[Piece], pk: Any, *conditions: Q) -> Piece | None:
+    """Lease this piece if it is free, and meets the conditions."""
+    row, lease = model._default_manager.filter(pk=pk), uuid.uuid4()
+    # This test of `free`, outside any subquery, is the one that PostgreSQL repeats after waiting for a rival's lock.
+    if not row.filter(free(), *conditions).update(lease=lease, leased_until=timezone.now() + TERM):
+        return None
+    return next((piece for piece in row if piece.lease == lease), None)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboard.accounts.budget import Share
 from dashboard.accounts.models import Account
 from dashboard.base.broker import Queue
-from dashboard.base.leases import after, claim, due, free, running
+from dashboard.base.leases import after, claim, claim_one, due, free, running
 from dashboard.mirror.redact import clean_text
 from dashboard.mirror.sync import run as polls
 from dashboard.upkeep.models import PeriodicRun
@@ -52,11 +52,11 @@ def poll_next(account_id: int, share: Share) -> bool:
 def run_after_sync(account: Account) -> list[str]:
     """Run the periodic tasks that follow a sync, now, in their order. Return what failed."""
     plan_periodic_tasks(account)
-    problems = []
+    problems, pks = [], dict(PeriodicRun.objects.filter(account=account).values_list("name", "pk"))
     for task in PERIODIC_TASKS.values():
         more = task.after_sync
         while more:
-            if run := claim(PeriodicRun.objects.filter(account=account, name=task.name)):
+            if run := claim_one(PeriodicRun, pks[task.name]):
                 more = _perform(run)
                 problems += [f"{account.name}, {task.name}: {run.error}"] if run.error else []
             else:

@@ -111,8 +111,8 @@ class Sweeper:
 
     def confirm(self, absentees: Iterable[int]) -> bool:
         """Ask Azure for each of these rows, and mark as deleted those it does not have. Return whether all answered."""
-        answered = True
-        for row in self.store.rows.living().filter(pk__in=list(absentees)):
+        answered, pks = True, list(absentees)
+        for row in self.store.rows.living().filter(pk__in=pks) if pks else ():
             try:
                 if not self.fetch(row.subject):
                     self.store.mark_deleted([row.pk])

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.accounts.budget import Share, rewind_budgets
 from dashboard.accounts.models import Account
-from dashboard.base.leases import claim
+from dashboard.base.leases import claim_one
 from dashboard.mirror.freshness import ACCOUNT_WIDE
 from dashboard.mirror.models import Poll
 from dashboard.mirror.sync.poll_run import PollRun
@@ -76,9 +76,8 @@ def _run_all(account: Account, which: Q, observer: Observer, threads: int) -> li
 
 
 def _run_when_free(account: Account, pk: int, on_page: Callable[[int], None]) -> str:
-    row = Poll.objects.filter(pk=pk)
-    while (poll := claim(row)) is None:
-        if not row.exists():
+    while (poll := claim_one(Poll, pk)) is None:
+        if not Poll.objects.filter(pk=pk).exists():
             return ""
         time.sleep(0.1)
     poll.account = account

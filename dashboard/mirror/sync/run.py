@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db import transaction
 from django.db.models import Case, F, Value, When
 from django.db.models.functions import Greatest
 from django.utils import timezone
@@ -68,14 +67,14 @@ def _record_success(poll_run: PollRun, interval: float | None) -> None:
     pace = watched_seconds(poll.account_id) if poll_run.watched else WATCHED_SECONDS
     refresh_at = _after_start(poll_run, pace * poll_run.cost)
     results = {"synced_at": poll_run.began_at, "interval": interval or BUSY_SECONDS, "refresh_at": refresh_at}
-    with transaction.atomic():
-        poll.release(error="", error_cause="", failing_since=None, **results | poll_run.results)
-        # What was asked for after this run's read began is still owed one.
-        Poll.objects.filter(pk=poll.pk).update(
-            due_at=Case(When(prompted_at__gt=poll_run.began_at, then="prompted_at"), default=_time(due_at)),
-            awaited_at=Case(When(awaited_at__gt=poll_run.began_at, then="awaited_at"), default=_time(None)),
-            hints=Greatest(F("hints") - poll.hints, 0),
-        )
+    # What was asked for after this run's read began is still owed one.
+    owed: dict[str, object] = {
+        "due_at": Case(When(prompted_at__gt=poll_run.began_at, then="prompted_at"), default=_time(due_at)),
+        "awaited_at": Case(When(awaited_at__gt=poll_run.began_at, then="awaited_at"), default=_time(None)),
+    }
+    if poll.hints:
+        owed["hints"] = Greatest(F("hints") - poll.hints, 0)
+    poll.release(error="", error_cause="", failing_since=None, **results | poll_run.results | owed)
 
 
 def _next_time(poll_run: PollRun, interval: float | None) -> datetime | None:
