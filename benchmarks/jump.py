@@ -9,9 +9,10 @@ import os
 import statistics
 import time
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import django
+
+from dashboard.access.roles import Access
 
 SEARCHES = {
     "a whole task id, in one job": "frame-500-0500",
@@ -68,7 +69,7 @@ def measure(account):
     from dashboard.search.find import search
 
     def look(text):
-        found = search(SimpleNamespace(accounts=[account]), text)
+        found = search(Access.of_teams([None]), text)
         return f"{len(found.matches)} listed" + ", cut short" * bool(found.cut_short)
 
     for label, text in SEARCHES.items():

@@ -120,4 +120,7 @@ def _pages(incident: Incident) -> bool:
 def _routed(channel: Channel, incident: Incident) -> bool:
     # A team's budget is for all accounts, whichever one has the incident.
     is_of_its_team = incident.subject_kind == "team" and not (channel.all_teams or channel.paused)
-    return (is_of_its_team or channel.hears(incident.account)) and incident.severity in (Severity.CRITICAL, channel.least_severity)
+    return (is_of_its_team or channel.hears(incident.account)) and incident.severity in (
+        Severity.CRITICAL,
+        channel.least_severity,
+    )

@@ -1,5 +1,6 @@
 """Checks a file's entries as far as that can be done without saving them."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,6 @@ from django.core.exceptions import ValidationError
 from django.http import Http404
 from rest_framework import serializers
 
-from dashboard import environment
 from dashboard.actions.parameters import Values, flatten_errors
 from dashboard.base.words import listed
 from dashboard.configuration.document import END, Document
@@ -189,7 +189,7 @@ def _read_secret(entry: Entry, secret: Secret) -> None:
         entry.refuse(secret.field, f"A secret does not go in the file. {advice}")
         entry.faulty.add(secret.key)
     if isinstance(named, str) and _VARIABLE.fullmatch(named):
-        entry.variable, entry.secret = named, environment.text(named)
+        entry.variable, entry.secret = named, os.environ.get(named, "").strip()
     else:
         entry.refuse(secret.key, f"A variable's name has only capitals, digits and _. {advice}")
 

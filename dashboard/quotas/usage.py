@@ -91,13 +91,14 @@ def visible_quota_usage(account: Account, limits: Limits, access: Access) -> lis
     """Return `quota_usage`, naming only the pools that this person may see. `used` still counts them all."""
     sizes = dict(account.pools.visible_to(access).living().values_list("key", "vm_size"))
     found = quota_usage(account, limits)
+    for usage in found:
+        usage.holders = [holder for holder in usage.holders if not holder.is_pool or holder.name.lower() in sizes]
     if access.sees_all_of(account):
         return found
     families = {limits.size(name).family.lower() for name in set(sizes.values())}
     found = [usage for usage in found if not usage.family or usage.family.lower() in families]
     for usage in found:
         usage.read_from_name &= set(sizes.values())
-        usage.holders = [holder for holder in usage.holders if not holder.is_pool or holder.name.lower() in sizes]
         if usage.kind == "jobs":
             usage.holders = sorted(_job_holders(account, set(sizes), access), key=lambda holder: -holder.amount)
     return found

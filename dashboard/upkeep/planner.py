@@ -17,7 +17,7 @@ _SMALL = {
     *("incident_open_once", "incident_silenced", "group_readable", "group_emptied", "job_faulty"),
 }
 # By how much one value of such a column narrows a search. Any other leaves a handful of rows.
-_DISTINCT_VALUES = {"account_id": 1, "gone_at": 1, "state": 100, "pool_key": 100, "caused_by_id": 2}
+_DISTINCT_VALUES = {"account_id": 1, "gone_at": 1, "state": 100, "pool_key": 100, "caused_by_id": 2, "team_id": 10}
 
 
 def describe_tables(**signal: Any) -> None:
@@ -44,4 +44,5 @@ def _figures(cursor: Any, table: str) -> Iterator[tuple[str, str, str]]:
         for (column,) in list(cursor.execute("SELECT name FROM pragma_index_info(%s) ORDER BY seqno", [index])):
             handful = 2 if index in _SMALL else 5 if partial else 10
             rows.append(rows[-1] // _DISTINCT_VALUES[column] if column in _DISTINCT_VALUES else min(rows[-1], handful))
-        yield table, index, " ".join(str(max(1, each)) for each in rows)
+        # Newer versions would rather walk every row of a narrow index than the living ones of a wide one.
+        yield table, index, " ".join(str(max(1, each)) for each in rows) + " sz=10" * partial

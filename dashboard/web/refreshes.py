@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 
-from dashboard.access.roles import access_of
+from dashboard.access.roles import Access, access_of
 from dashboard.web.components.frame import is_refresh
 
 # Less than a page's pause between refreshes, so that a lone reader always gets a new one.
@@ -27,6 +27,13 @@ class _Refresh:
     making: threading.Lock = field(default_factory=threading.Lock)
 
 
+def _sight(access: Access) -> tuple[object, ...]:
+    """Tell apart readers who may see different things. With one account, a role on it is one on all."""
+    on_teams = frozenset(role for role in access.roles.items() if role[0][1])
+    on_accounts = ((each.pk, access.role_on(each), access.sees_all_of(each)) for each in access.accounts)
+    return access.manages_dashboard, access.team_filter and access.team_filter.key, on_teams, *on_accounts
+
+
 def shared(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     """Share the refreshes of a view whose page depends on its reader only through their roles, team filter and zone.
 
@@ -38,8 +45,7 @@ def shared(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseB
         if request.method != "GET" or not is_refresh(request):
             return view(request, **route)
         access = access_of(request)
-        roles = (frozenset(access.roles.items()), access.team_filter and access.team_filter.key)
-        refresh = _refresh_of(request.get_full_path(), roles, timezone.get_current_timezone_name())
+        refresh = _refresh_of(request.get_full_path(), _sight(access), timezone.get_current_timezone_name())
         age = time.monotonic() - refresh.made_at
         if age > SHARED_SECONDS and refresh.making.acquire(blocking=age > STAND_IN_SECONDS):
             try:

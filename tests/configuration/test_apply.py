@@ -16,7 +16,7 @@ from dashboard.alerts.models import Channel, Window
 from dashboard.audit.models import Entry
 from dashboard.base.crypto import decrypt
 from dashboard.history.models import Budget
-from dashboard.mirror.models import Job, Pool
+from dashboard.mirror.models import Job, Poll, Pool
 from dashboard.mirror.models.resources import SETTLED_COUNTS
 from dashboard.mirror.sync.foreground import sync_account
 from dashboard.quotas.limits import limits_of
@@ -183,6 +183,7 @@ def test_a_new_teams_workload_gets_its_past_runs_even_if_a_worker_is_quicker(
     azure.add_tasks("frames-1", 2, state="completed")
     follow(account)
     settled = {f"settled_{name}": F(name) for name in SETTLED_COUNTS}
+    Poll.objects.exclude(job=None).update(due_at=None)
     Job.objects.update(state="completed", end_time=timezone.now(), settled_gone=False, **settled)
     # As if the command were stopped as soon as it had committed.
     monkeypatch.setattr("dashboard.configuration.kinds.teams.reassign_all", lambda: None)

@@ -80,5 +80,5 @@ def test_a_run_that_bad_nodes_ruined_does_not_page_again_when_its_pool_has_gone(
 
 
 def test_every_rule_has_a_fault_to_inject():
-    # No engine uses Batch's schedules, and tests/workloads has the rules about runs.
-    assert {fault.rule for fault in FAULTS} == RULES.keys() - {"schedule-missed", *runs.RULES}
+    # No engine uses Batch's schedules, and the rules about runs and budgets are tested with those.
+    assert {fault.rule for fault in FAULTS} == RULES.keys() - {"schedule-missed", "over-budget", *runs.RULES}

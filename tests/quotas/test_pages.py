@@ -11,7 +11,6 @@ from dashboard.audit.models import Entry
 from dashboard.base.crypto import decrypt
 from dashboard.batch import ResourceManager
 from dashboard.demo import setup
-from dashboard.mirror.models import ResourceQuerySet
 from dashboard.quotas import discovery
 from dashboard.quotas.usage import quota_usage
 from tests.web.test_resubmission import Browser
@@ -106,12 +105,12 @@ def test_the_api_lists_and_sets_quotas(pools, api_as):
     assert found[-1]["holders"] == [{"name": "old", "subject": "pools/old", "amount": 8}]
 
 
-def test_a_hidden_pool_is_counted_but_not_named(pools, pages_as, api_as, monkeypatch):
-    monkeypatch.setattr(ResourceQuerySet, "visible_to", lambda rows, access: rows.exclude(key="new"))
-    page = pages_as("viewer").get("/accounts/prod/quotas/")
+def test_a_hidden_pool_is_counted_but_not_named(pools, pages_as, api_as, add_team):
+    team = add_team("old")
+    page = pages_as("viewer", team).get("/accounts/prod/quotas/")
     assert "Dedicated cores at least 6" in words(page)
     assert "pools/new/" not in page.text
-    of_pools = api_as("viewer").get(API).json()["results"][0]
+    of_pools = api_as("viewer", team).get(API).json()["results"][0]
     assert of_pools["used"] == 2
     assert [holder["name"] for holder in of_pools["holders"]] == ["old"]
 

@@ -1,10 +1,9 @@
-from types import SimpleNamespace
-
 import pytest
 from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.mirror.models import Job, Node, Pool, Schedule, Task
 from dashboard.search import find as searching
@@ -31,7 +30,9 @@ def accounts(db):
 
 
 def search(accounts, text):
-    return searching.search(SimpleNamespace(accounts=accounts), text)
+    reader = Access.of_teams([None])
+    reader.accounts = accounts
+    return searching.search(reader, text)
 
 
 def urls(accounts, text):
@@ -134,3 +135,8 @@ def test_the_api_gives_the_same_matches(accounts, api_as):
     assert (first["id"], first["subject"], first["exact"]) == ("frame-1", "jobs/Render-Nightly/tasks/frame-1", True)
     assert (second["id"], second["exact"]) == ("frame-10", False)
     assert viewer.get("/api/v1/jump/").status_code == 400
+
+
+@pytest.mark.django_db
+def test_someone_with_no_account_finds_nothing():
+    assert search([], "frame").matches == []

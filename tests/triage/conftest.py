@@ -1,5 +1,4 @@
 import time
-from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -96,7 +95,7 @@ def check_remedies(incident):
             assert (incident.rule, action.name) in job_remedies.PRESSED, "Add it to job_remedies.CASES."
         if remedy.filters:
             # It raises for a filter or a parent that the list does not have.
-            reader = SimpleNamespace(accounts=[incident.account])
+            reader = Access.of_teams([None])
             matching(reader, incident.account, bulk_action(action.name), remedy.subject, remedy.filters)
         elif remedy.targets:
             assert bulk_action(action.name).target.objects.filter(pk__in=remedy.targets).count() == len(remedy.targets)

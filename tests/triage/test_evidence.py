@@ -2,6 +2,7 @@
 
 import pytest
 
+from dashboard.access.roles import Access
 from dashboard.base.crypto import encrypt
 from dashboard.live.files import readable
 from dashboard.mirror.models import Pool
@@ -49,11 +50,11 @@ def test_stdout_is_kept_where_it_says_more_than_stderr(azure, fail, triage, page
     assert "Java heap space" in page
 
 
-def test_a_start_tasks_stdout_is_kept_too(azure, triage):
+def test_a_start_tasks_stdout_is_kept_too(azure, triage, person):
     [node] = azure.add_pool("p1", 1, ago=HOUR).nodes.all()
     node.fail_start_task(100, "debconf: unable to initialize frontend\n", stdout="E: Unable to locate package nope\n")
 
-    [kept] = triage()["start-task-failed"].error_output
+    [kept] = triage()["start-task-failed"].error_output_for(Access(person("operator")))
 
     assert kept.path == "startup/stdout.txt"
     assert "Unable to locate package nope" in kept.text

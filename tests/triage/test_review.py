@@ -176,7 +176,7 @@ def test_a_pass_skips_jobs_that_have_not_moved_and_writes_nothing(add_account, s
     screens = ('"required_slots" > 1', '"retry_count" >= 10')
     of_tasks = [sql for sql in statements if "mirror_task" in sql and not any(each in sql for each in screens)]
     assert [sql for sql in of_tasks if not ('"node_name" = ' in sql and " LIMIT " in sql)] == []
-    assert len(statements) <= 29
+    assert len(statements) <= 30
 
 
 def test_old_evidence_and_resolved_incidents_are_forgotten(azure, account, triage, later, settings):

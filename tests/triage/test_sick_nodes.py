@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard.triage.models import Incident
+from dashboard.triage.models import Evidence, Incident
 from dashboard.triage.review import review
 from tests.triage.conftest import HOUR, MINUTE, labels, only
 from tests.triage.pool_remedies import LOCK
@@ -69,7 +69,7 @@ def test_the_error_chooses_the_remedy_whatever_the_count(azure, triage, frozen):
         "The start task failed on all 5 nodes of pool lock-on-all: exit code 100, "
         "apparently from a package lock that was held."
     )
-    assert [each.path for each in said["in-stdout"].error_output] == ["startup/stdout.txt"]
+    assert [each.path for each in Evidence.objects.filter(pk__in=said["in-stdout"].evidence)] == ["startup/stdout.txt"]
     assert "new nodes would fail the same way" in said["mount"].advice
 
 

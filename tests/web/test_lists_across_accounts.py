@@ -158,7 +158,7 @@ def test_queries_do_not_grow_with_the_rows(azure, observe, pages_as):  # noqa: F
             assert pages.get(path).status_code == 200
         return len(made)
 
-    for path, most in {"/jobs/": 17, "/pools/": 15, "/api/v1/jobs/": 16, "/api/v1/pools/": 14}.items():
+    for path, most in {"/jobs/": 18, "/pools/": 16, "/api/v1/jobs/": 16, "/api/v1/pools/": 14}.items():
         queries(path)
         assert queries(f"{path}?page_size=1") == queries(f"{path}?page_size=5") <= most
 

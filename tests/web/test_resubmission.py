@@ -37,6 +37,8 @@ FORM = re.compile(r'<form\b[^>]*\bmethod="post".*?</form>', re.DOTALL)
 NEW_PERSON = {"username": "ann", "password": PASSWORD}
 NEW_CHANNEL = {"name": "New", "url": "json://127.0.0.1:1"}
 NEW_TOKEN = {"name": "metrics", "role": "viewer"}
+TOMORROW = str(timezone.now().date() + timedelta(days=1))
+WEEKLY = {"pools": ["*"], "schedule": "0 2 * * 0", "duration": "PT1H"}
 # These have tests of their own.
 NOT_WALKED = re.compile(r"accounts/prod/test/|/discover/|/log(in|out)/")
 # Each of these takes away something that the forms before it need.
@@ -117,6 +119,13 @@ def every_form(ids, admin, azure, account, new_account, monkeypatch):  # noqa: F
         "status-pages/add/": {"title": "All", "jobs": "*"},
         "workloads/add/": {"name": "all", "jobs": "*", "at": "02:00"},
         "renders/edit/": {"at": "02:00"},
+        "teams/ops/": {"pools": "o*"},
+        "teams/ops/delete/": {"name": "ops"},
+        "teams/add/": {"name": "new", "pools": "new-*"},
+        "windows/add/": {"name": "New", "pools": "*", "starts_at": TOMORROW, "at": "02:00", "duration": "1 h"},
+        r"windows/\d+/": {"at": "03:00"},
+        "budgets/add/": {"amount": "200"},
+        r"budgets/\d+/": {"amount": "300"},
         "prices/edit/": {"vm_size": "Standard_D2s_v3", "dedicated": "0.1"},
         "prices/upload/": {"file": b"vm_size,dedicated\nStandard_D4s_v3,0.2\n"},
         "prices/retail/": {"region": "eastus"},
@@ -260,13 +269,22 @@ def api(person):
 
 
 @pytest.mark.parametrize("with_key", [True, False])
-def test_every_api_write_to_batchdeck_itself_survives_a_race(ids, api, with_key):  # noqa: F811
+def test_every_api_write_to_batchdeck_itself_survives_a_race(ids, api, new_account, with_key):  # noqa: F811
     ids["person"] = add_user("bob", None, Role.VIEWER, actor="test").pk
     ids["number"] = Token.objects.exclude(pk=Token.objects.latest("pk").pk).get().pk
     bodies = {
         r"status-pages/(\d+/)?": {"account": "prod", "title": "All", "jobs": ["*"]},
         "workloads/": {"account": "prod", "name": "all", "jobs": ["*"]},
         "workloads/renders/": {"account": "prod", "name": "renders", "jobs": ["f*"]},
+        "settings/accounts/": new_account,
+        "settings/alerts/": NEW_CHANNEL,
+        r"alerts/\d+/": {"name": "Renamed"},
+        "teams/": {"name": "new", "pools": ["new-*"]},
+        "teams/ops/": {"name": "ops", "pools": ["o*"]},
+        "windows/": {"account": "prod", "name": "New", **WEEKLY},
+        r"windows/\d+/": {"account": "prod", "name": "Renamed", **WEEKLY},
+        "budgets/": {"team": "ops", "amount": 200},
+        r"budgets/\d+/": {"amount": 300},
         "prices/retail/": {"region": "eastus"},
         "notes/": {"text": "Looking."},
         "silence/": {"minutes": 5},
@@ -281,6 +299,7 @@ def test_every_api_write_to_batchdeck_itself_survives_a_race(ids, api, with_key)
         if method != "get"
     ]
     assert len(writes) >= 14
+    replaced = set()
     for method, path in sorted(writes, key=lambda write: write[0] == "DELETE"):
         body = next((values for end, values in bodies.items() if re.search(f"{end}$", path)), {})
         request = (method, path, {"json": body, "headers": {"Idempotency-Key": method + path} if with_key else {}})
@@ -291,7 +310,9 @@ def test_every_api_write_to_batchdeck_itself_survives_a_race(ids, api, with_key)
         if with_key:
             assert first.text == second.text
             assert first.status_code == second.status_code
-            assert len(acting_requests(before)) == 1
+            # PATCH repeats what PUT has set, or PUT what PATCH has, and what changes nothing need not be audited.
+            assert len(acting_requests(before)) == 1 or (path in replaced and not acting_requests(before)), path
+            replaced |= {path} if method in ("PUT", "PATCH") else set()
 
 
 def test_an_idempotency_key_is_for_one_request(account, api):

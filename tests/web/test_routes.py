@@ -153,5 +153,5 @@ def test_nothing_is_shown_that_did_not_come_through_visible_to(ids, account, pag
     assert naming_a_resource() >= {"/", "/metrics", "/incidents/?format=csv", "/api/v1/operations/", "/jump/?q=rend"}
     for model in apps.get_models():
         if hasattr(rows := type(model._default_manager.all()), "visible_to"):
-            monkeypatch.setattr(rows, "visible_to", lambda self, access, *rest: self.none())
+            monkeypatch.setattr(rows, "visible_to", lambda *given, real=rows.visible_to: real(*given).none())
     assert naming_a_resource() == set()

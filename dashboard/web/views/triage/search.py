@@ -85,6 +85,6 @@ def search_failures(request: HttpRequest) -> HttpResponseBase:
     context = {"title": "Search failures", "search": search, "max_length": MAX_SEARCH_LENGTH}
     # A search reads every kept output, which is too much to repeat every few seconds.
     frame: dict[str, Any] = {"shows": Shows.MIRROR, "live": False}
-    if set(request.GET) <= {*_FIELDS[1:], "format"}:
+    if set(request.GET) <= {*_FIELDS[1:], "format", "team"}:
         return show(request, _TEMPLATE, context, **frame)
     return list_page(request, _PAGE, search, context, exported=csv_line(FailureMatchSerializer()), **frame)
