@@ -68,7 +68,7 @@ def search(access: Reader, text: str) -> SearchResults:
         starting = [account for account in accounts if account.name.lower().startswith(wanted.key)]
         found.matches = [_account_match(account, account.name.lower() == wanted.key) for account in starting]
     within = [account.pk for account in (accounts if named is None else named)]
-    scopes = [_scope(access, kind, within, wanted.parent, found) for kind in wanted.kinds]
+    scopes = [_scope(access, kind, within, wanted.parent, found) for kind in wanted.kinds if within]
     for scope in scopes:
         found.matches += scope.matches(scope.equal_to(wanted.key), exact=True)
     for scope in scopes:
