@@ -23,7 +23,8 @@ from dashboard.simulator.load import Load
 
 Periods = Sequence[tuple[int, int]]
 
-PAST = timedelta(days=7, hours=2)
+# A budget's forecast goes by the seven whole days before today.
+PAST = timedelta(days=8)
 # The dashboard itself was down for these minutes, counted back from now.
 OUTAGE = range(14 * 60 - 85, 14 * 60)
 DEFAULT_LOAD = Load("An ordinary working day", 0.3, 0.85, weekend=0.6)

@@ -1,4 +1,4 @@
-"""Populates the demo with people, teams, quotas, history, workloads and a status page."""
+"""Populates the demo with people, teams, quotas, history, budgets, workloads and a status page."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -6,12 +6,15 @@ from datetime import timedelta
 from django.contrib.auth.hashers import make_password
 from django.utils import timezone
 
-from dashboard.access.models import Role, User
+from dashboard.access.models import Role, Team, User
 from dashboard.access.people import add_user
 from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import COMMAND_LINE
 from dashboard.demo.history import backfill
+from dashboard.history.budgets.manage import save_budget
+from dashboard.history.budgets.standing import standings
+from dashboard.history.models import Budget
 from dashboard.mirror.models import UNFINISHED_JOB, Job
 from dashboard.mirror.sync.foreground import sync_account
 from dashboard.quotas.limits import save_typed_quotas
@@ -27,6 +30,8 @@ from dashboard.workloads.manage import save_workload
 _TEAMS = ("finance", "studio", "data", "media", "genomics")
 # An operator of this team only, named after it.
 MEMBER = _TEAMS[0]
+# Each team's budget, as a multiple of its forecast.
+_BUDGETS = {MEMBER: 0.85, "studio": 1.6}
 _HOURS_TO_FINISH = {"nightly-var": 4, "settlement": 4, "fx-rates": 3}
 
 
@@ -59,6 +64,14 @@ def add_workloads(account: Account) -> None:
             save_workload(admin, {"account": account.name, "name": name, **chosen})
     if account.pools.filter(key__startswith="nf-pool-").exists():
         save_workload(admin, {"account": account.name, "name": "variant-calling", "pools": ["nf-pool-*"]})
+
+
+def add_budgets() -> None:
+    """Give one team a budget that it is forecast to pass and another an ample one, whatever the day of the month."""
+    for each in standings([Budget(team=team, amount=0) for team in Team.objects.filter(name__in=_BUDGETS)]):
+        name = each.budget.holder.name
+        amount = float(f"{max(100, (each.forecast or 0) * _BUDGETS[name]):.2g}")
+        save_budget({"team": name, "amount": amount}, actor=COMMAND_LINE)
 
 
 def enter_quotas(account: Account, quotas: AccountQuotas) -> None:

@@ -206,6 +206,9 @@ class Payer(models.Model):
 
     team = models.OneToOneField(Team, models.SET_NULL, null=True, related_name="+")
     name = models.TextField()
+    # Each selection that a team is given claims the unowned past that it selects. Claims are numbered in order.
+    selection = models.TextField()
+    claim = models.BigIntegerField()
 
     def __str__(self) -> str:
         return self.name
@@ -296,10 +299,10 @@ class ChargePass(models.Model):
     """How far `charges/past.py` has gone through an account's past."""
 
     account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
-    # The newest payer that has claimed its past. Null until all samples have been charged.
+    # The last claim that has been gone through. Null until all samples have been charged.
     done_for = models.BigIntegerField(null=True)
-    # The newest payer when the latest pass began, and the last job or pool that it has come to.
-    begun_for = models.BigIntegerField(default=NOBODY)
+    # The last claim when the latest pass began, and the last job or pool that it has come to.
+    begun_for = models.BigIntegerField(default=0)
     at_pools = models.BooleanField(default=False)
     below = models.BigIntegerField(null=True)
 

@@ -12,7 +12,7 @@ from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
 from dashboard.history.charges.booking import charge_minute
 from dashboard.history.charges.ledger import charges_lock
-from dashboard.history.charges.payers import Payers, current_payers
+from dashboard.history.charges.payers import Payers, by_team, current_payers
 from dashboard.history.models import AccountSample, JobSample, LastSample, PoolSample
 from dashboard.history.owners import OWNERS_AT_ONCE
 from dashboard.history.periods import minute_of
@@ -50,7 +50,7 @@ def take_sample(account: Account) -> None:
         return
     unbroken = last.pools is not None and minute - last.minute <= MAX_STRIDE
     reading = _read(account, now, last.jobs if unbroken else None)
-    seen_before, payers = set(last.pools or ()), current_payers()
+    seen_before, payers = set(last.pools or ()), by_team(current_payers())
     with charges_lock(account):
         for owner in reading.returned:
             take_back(type(owner), [owner.pk])

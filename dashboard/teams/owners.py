@@ -11,7 +11,7 @@ TIME_LIMIT_SECONDS = 10
 
 def update_owners(account: Account, *, seconds: float = TIME_LIMIT_SECONDS) -> bool:
     """Return True if older rows are left."""
-    # Before the owners are assigned, since a new team's payer asks for that.
+    # Before the owners are assigned, since a new claim on the past asks for that.
     current_payers()
     has_more = assign_owners(account, seconds=seconds)
     assign_workloads(account.workloads.all())

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cache
 
 from dashboard.accounts.models import Account
-from dashboard.history.budgets.forecast import MIN_OBSERVED_HOURS, Forecast, Forecasts, forecasts_of
+from dashboard.history.budgets.forecast import Forecast, Forecasts, forecasts_of
 from dashboard.history.figures import figure, percent
 from dashboard.history.models import Budget
 from dashboard.history.prices.table import table_currency
@@ -26,7 +26,7 @@ class State(StrEnum):
 class Standing:
     budget: Budget
     currency: str
-    # By the primary key of each account in which it has been used.
+    # By the primary key of each account that counts.
     parts: Mapping[int, Forecast]
     # False if some account's part is missing or out of date.
     current: bool = True
@@ -57,16 +57,16 @@ class Standing:
     @property
     def doubts(self) -> list[str]:
         """Why the month may cost more than its forecast, as sentences."""
-        parts = self.parts.values()
+        parts, room = self.parts.values(), self.budget.amount - (self.forecast or self.spent)
+        thin = f"Only {percent(self.observed)} of the month so far was observed."
+        unseen = sum(part.spent * (1 / part.observed - 1) for part in parts if part.observed)
+        surge = sum(part.surge for part in parts)
         doubts = {
             f"{figure(self.unpriced_hours)} node-hours have no price.": self.unpriced_hours,
-            f"Only {percent(self.observed)} of the month so far was observed.": self.observed < WELL_OBSERVED,
-            f"A forecast needs {MIN_OBSERVED_HOURS} observed hours of this month before today.": any(
-                part.by_month_end is None for part in parts
-            ),
-            "Past usage is still being assigned to teams.": self.budget.team_id
-            and any(part.provisional for part in parts),
+            thin: self.observed < WELL_OBSERVED or unseen > room >= 0,
+            **{sentence: True for part in parts for sentence in part.doubts},
             "The figures of some account are out of date.": not self.current,
+            "At the pace of its latest day, it would pass the budget.": surge and surge + unseen > room >= 0,
         }
         return [sentence for sentence, holds in doubts.items() if holds]
 
@@ -83,11 +83,6 @@ def standing_of(budget: Budget, currency: str, forecasts: Mapping[int, Forecasts
     """Gather a budget's parts from the forecasts of accounts, which are by their primary keys."""
     key = str(budget.team_id or "")
     parts = {pk: own[key] for pk, own in forecasts.items() if key in own and budget.account_id in (None, pk)}
-    for pk, own in forecasts.items() if budget.team_id else ():
-        # A team that was charged nothing there may yet have run something unseen, or have a past to claim.
-        whole = own[""]
-        if pk not in parts and (whole.provisional or not any(key in each for each in forecasts.values())):
-            parts[pk] = whole._replace(spent=0, by_month_end=whole.by_month_end and 0, unpriced_hours=0)
     return Standing(budget, currency, parts, current)
 
 

@@ -124,7 +124,9 @@ class Ledger:
         before = days[last].items() if (last := max((each for each in days if each < day), default=0)) else ()
         use = _weights(before, _BUSY, shared=False) or _weights(before, ("presence",), shared=True)
         for deleted in use.keys() - self.payers.values():
-            use.update({NOBODY: use.pop(deleted)})
+            # It keeps its share of a day that it already has one of.
+            if Line(deleted, shared=True) not in days[day]:
+                use.update({NOBODY: use.pop(deleted)})
         return use
 
 

@@ -1,4 +1,4 @@
-"""Goes through an account's past: once to charge samples that have no charges, and again for each new team's claim.
+"""Goes through an account's past: once to charge samples that have no charges, and again for each team's claim.
 
 A pass takes the jobs first, since what is left of a pool is divided by their use. Each batch is one transaction.
 """
@@ -14,7 +14,7 @@ from dashboard.accounts.models import Account
 from dashboard.base.sql import bulk_write_lock
 from dashboard.history.charges.booking import move, workloads_of
 from dashboard.history.charges.ledger import Ledger, Line, charges_lock
-from dashboard.history.charges.payers import Payers, current_payers
+from dashboard.history.charges.payers import by_team, current_payers
 from dashboard.history.days import days_of
 from dashboard.history.models import NOBODY, ChargePass, JobCharge, JobSample, Payer, PoolSample
 from dashboard.history.owners import load_owners
@@ -31,9 +31,9 @@ def charge_past(account: Account, *, seconds: float) -> bool:
         payers = current_payers()
         with bulk_write_lock(), charges_lock(account):
             cursor = ChargePass.objects.get_or_create(account=account)[0]
-            if cursor.done_for is not None and cursor.done_for >= max(payers.values()):
+            if cursor.done_for is not None and cursor.done_for >= _last_claim(payers):
                 return False
-            if len(payers) > 1 and Reassignment.objects.filter(account=account).exists():
+            if payers and Reassignment.objects.filter(account=account).exists():
                 return True
             _step(account, cursor, payers)
         if time.monotonic() > deadline:
@@ -41,22 +41,24 @@ def charge_past(account: Account, *, seconds: float) -> bool:
 
 
 def is_being_charged(accounts: Sequence[Account]) -> bool:
-    """Tell whether some of these accounts' past has yet to be charged, or to be claimed by a new team."""
-    newest = Payer.objects.exclude(team=None).aggregate(pk=Max("pk", default=NOBODY))["pk"]
+    """Tell whether some of these accounts' past has yet to be charged, or to be claimed by a team."""
+    newest = Payer.objects.exclude(team=None).aggregate(last=Max("claim", default=0))["last"]
     return ChargePass.objects.filter(account__in=accounts, done_for__gte=newest).count() < len(accounts)
 
 
-def _step(account: Account, cursor: ChargePass, payers: Payers) -> None:
-    if (newest := max(payers.values())) > cursor.begun_for:
+def _last_claim(payers: Sequence[Payer]) -> int:
+    return max((payer.claim for payer in payers), default=0)
+
+
+def _step(account: Account, cursor: ChargePass, payers: Sequence[Payer]) -> None:
+    if (newest := _last_claim(payers)) > cursor.begun_for:
         cursor.begun_for, cursor.at_pools, cursor.below = newest, False, None
     rows: QuerySet[Any] = (account.pools if cursor.at_pools else account.jobs).order_by("-pk")
-    rows, most = (
-        rows.filter(pk__lt=cursor.below) if cursor.below else rows,
-        POOLS_AT_ONCE if cursor.at_pools else JOBS_AT_ONCE,
-    )
-    ledger, batch = Ledger(payers), list(rows.values_list("pk", "team")[:most])
+    rows = rows.filter(pk__lt=cursor.below) if cursor.below else rows
+    most = POOLS_AT_ONCE if cursor.at_pools else JOBS_AT_ONCE
+    ledger, batch = Ledger(by_team(payers)), list(rows.values_list("pk", "team")[:most])
     owners = {pk: ledger.payer_of(team_pk) for pk, team_pk in batch}
-    claimants = {payer for payer in payers.values() if payer > (cursor.done_for or NOBODY)}
+    claimants = {payer.pk for payer in payers if payer.claim > (cursor.done_for or 0)}
     if cursor.at_pools:
         ledger.load(list(owners))
         _claim_overhead(ledger, owners, claimants)
@@ -105,7 +107,7 @@ def _charge_overhead(ledger: Ledger, owners: dict[int, int]) -> None:
 
 
 def _claim_overhead(ledger: Ledger, owners: dict[int, int], claimants: set[int]) -> None:
-    """Give nobody's share of each pool to the new team that owns it, or divide it with the new teams that used it."""
+    """Give nobody's share of each pool to the claimant that owns it, or divide it with the claimants that used it."""
     unowned = Line(NOBODY, shared=True)
     for pk, payer in owners.items():
         for day, lines in sorted(ledger.days[pk].items()):

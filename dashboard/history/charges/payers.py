@@ -1,6 +1,8 @@
 """Gives each team a payer, which outlives it."""
 
-from django.db.models import OuterRef, Subquery
+from collections.abc import Iterable
+
+from django.db.models import Max
 
 from dashboard.access.models import Team
 from dashboard.accounts.models import Account
@@ -12,20 +14,37 @@ from dashboard.mirror.ownership import start_reassigning
 Payers = dict[int | None, int]
 
 
-def current_payers() -> Payers:
-    """Return the payers of all teams, and of no team. A new team gets one, and a renamed one's takes its name."""
-    its_payer = Payer.objects.filter(team=OuterRef("pk"))
-    teams = Team.objects.annotate(payer=Subquery(its_payer.values("pk")), known_as=Subquery(its_payer.values("name")))
-    if any(team.name != team.known_as for team in teams):
-        # The lock of teams, so that none is deleted meanwhile.
-        with serialized("teams"):
-            _register([team for team in teams.all() if team.name != team.known_as])
-        teams = teams.all()
-    return {None: NOBODY} | {team.pk: team.payer for team in teams if team.payer}
+def by_team(payers: Iterable[Payer]) -> Payers:
+    return {None: NOBODY} | {payer.team_id: payer.pk for payer in payers}
 
 
-def _register(teams: list[Team]) -> None:
-    made = [Payer.objects.update_or_create(team=team, defaults={"name": team.name})[1] for team in teams]
-    # A new payer claims its past only once, so that has to wait until every pool and job has its owner.
-    for account in Account.objects.order_by("pk") if any(made) else ():
+def current_payers() -> list[Payer]:
+    """Return the payers of all teams, after bringing them in line with the teams' names and selections."""
+    teams, payers = Team.objects.order_by("pk"), Payer.objects.exclude(team=None)
+    known = {(payer.team_id, payer.name, payer.selection) for payer in payers}
+    if known == {(team.pk, team.name, _selection(team)) for team in teams}:
+        return list(payers)
+    # The lock of teams, so that none is deleted meanwhile.
+    with serialized("teams"):
+        _register(teams.all())
+    return list(payers.all())
+
+
+def _register(teams: Iterable[Team]) -> None:
+    claim, its_own = Payer.objects.aggregate(last=Max("claim", default=0))["last"] + 1, Payer.objects.order_by("pk")
+    for team in teams:
+        # A team that is made again gets back what it was charged, or a month's cost would start again from nothing.
+        payer = its_own.filter(team=team).last() or its_own.filter(team=None, name__iexact=team.name).last() or Payer()
+        if (payer.team_id, payer.selection) != (team.pk, _selection(team)):
+            payer.team, payer.selection, payer.claim = team, _selection(team), claim
+        elif payer.name == team.name:
+            continue
+        payer.name = team.name
+        payer.save()
+    # A claim is gone through only once, so it has to wait until every pool and job has its owner.
+    for account in Account.objects.order_by("pk") if Payer.objects.filter(claim=claim).exists() else ():
         start_reassigning(account)
+
+
+def _selection(team: Team) -> str:
+    return repr((sorted(team.pools), sorted(team.jobs), sorted(team.metadata.items())))

@@ -150,6 +150,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.TextField()),
+                ("selection", models.TextField()),
+                ("claim", models.BigIntegerField()),
                 (
                     "team",
                     models.OneToOneField(

@@ -1,6 +1,6 @@
 """The rule about a team or an account that has passed its monthly budget, or is forecast to."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q
 from django.urls import reverse
@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.accounts.models import Account
 from dashboard.base.urls import reverse_cached
-from dashboard.history.budgets.forecast import Forecasts, stored_forecasts
+from dashboard.history.budgets.forecast import CURRENT_FOR, Forecasts, stored_forecasts
 from dashboard.history.budgets.standing import Standing, State, standing_of
 from dashboard.history.figures import money
 from dashboard.history.models import Budget, MonthSoFar
@@ -19,7 +19,6 @@ from dashboard.triage.remedy import link_to
 from dashboard.triage.rule import UNDECIDED, Finding, Verdict
 
 RULE = "over-budget"
-_CURRENT_FOR = timedelta(minutes=15)
 
 
 def budgets(context: RuleContext) -> list[Budget]:
@@ -79,7 +78,7 @@ def _this_month(context: RuleContext) -> tuple[dict[int, Forecasts], dict[int, b
     """Load the accounts' forecasts for this month, and tell for each unpaused account whether they are current."""
     now = timezone.now()
     rows = MonthSoFar.objects.filter(made_at__gte=_month_start(now)).in_bulk()
-    current = {pk: pk in rows and now - rows[pk].made_at < _CURRENT_FOR for pk in context.once(_followed)}
+    current = {pk: pk in rows and now - rows[pk].made_at < CURRENT_FOR for pk in context.once(_followed)}
     return {pk: stored_forecasts(row.forecasts) for pk, row in rows.items()}, current
 
 

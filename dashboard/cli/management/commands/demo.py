@@ -13,7 +13,7 @@ from dashboard.accounts.models import Auth
 from dashboard.cli import command, parts
 from dashboard.cli.accounts import save_account
 from dashboard.cli.processes import Part, supervise
-from dashboard.demo.setup import MEMBER, add_people, populate, publish_example
+from dashboard.demo.setup import MEMBER, add_budgets, add_people, populate, publish_example
 
 
 class Command(command.Command):
@@ -36,6 +36,7 @@ class Command(command.Command):
             for name, url, key, quotas, loads in accounts.recv():
                 account = save_account({"name": name, "url": url, "auth": Auth.SHARED_KEY, "secret": key})
                 populate(account, quotas, loads)
+            add_budgets()
             status_page.append(publish_example())
 
         def announce() -> None:
