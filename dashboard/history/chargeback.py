@@ -84,11 +84,9 @@ class Chargeback:
         return lines
 
     def _parts(self, whole: Usage, workloads: dict[str, Usage]) -> Iterator[tuple[str, Usage]]:
-        """Yield a team's month, or its parts. Each was observed as much as the whole."""
-        used = {name: usage for name, usage in workloads.items() if usage.hours()}
-        if not (self.by_workload and used):
-            yield from [("", whole)] if whole.sums or whole.expected else ()
-            return
+        """Yield a team's month, or its parts, if it has node time. Each was observed as much as the whole."""
+        parts = workloads if self.by_workload else {"": whole}
+        used = {name: usage for name, usage in parts.items() if usage.hours()}
         for name in sorted(used, key=lambda name: (not name, *_dearest_first(used[name]), name)):
             used[name].expected = whole.expected
             for measure in COVERAGE:

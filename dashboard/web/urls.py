@@ -176,6 +176,7 @@ _usage = [
     path("jobs/", by_team(accepts(usage.by_job, *_SCOPE, "search")), name="usage-jobs"),
     path("periods/", by_team(accepts(usage.by_period, *_SCOPE, "split")), name="usage-periods"),
     path("chargeback/", by_team(accepts(chargeback.chargeback, *_RANGE, "account", "split")), name="chargeback"),
+    path("chargeback/restart/", chargeback.restart, name="chargeback-restart"),
     path("budgets/", by_team(accepts(budgets.budget_list)), name="budget-list"),
     path("budgets/add/", budgets.add, name="budget-add"),
     path("budgets/<int:budget>/", budgets.edit, name="budget-edit"),

@@ -3,26 +3,30 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest
+from django import forms
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.safestring import SafeString
 
-from dashboard.access.roles import access_of
+from dashboard.access.roles import access_of, admin_access
 from dashboard.access.teams import UNOWNED
 from dashboard.base.paging import BadQuery
 from dashboard.base.urls import reverse_cached
 from dashboard.history.chargeback import Chargeback, ChargebackLine
+from dashboard.history.charges.restart import restart_charges
 from dashboard.history.figures import percent
 from dashboard.history.periods import Grain
 from dashboard.history.serializers import ChargebackSerializer
 from dashboard.history.usage import Usage
 from dashboard.history.uses import ALL, BUSY, NOT_BUSY
 from dashboard.web.components.amounts import cost, hours
+from dashboard.web.components.dialogs import form_dialog, posted
 from dashboard.web.components.export import csv_response
+from dashboard.web.components.frame import HtmxRequest
 from dashboard.web.components.links import chips
 from dashboard.web.components.markup import html, link, with_note
 from dashboard.web.components.tables import Column
-from dashboard.web.views.history.usage import OBSERVED, figure_column, period_name, show_report, table_page
+from dashboard.web.views.history.usage import OBSERVED, figure_column, period_name, show_report, table_page, usage_frame
 
 _TEMPLATE = "history/chargeback.html"
 
@@ -39,6 +43,24 @@ def chargeback(request: HttpRequest) -> HttpResponseBase:
     splits = chips(request, "split", {"": "Teams", "workload": "Workloads"}, request.GET.get("split", ""))
     context |= {"splits": splits, "provisional": found.provisional, "total": _total(found)}
     return show_report(request, found.report.scope, context, _TEMPLATE)
+
+
+def restart(request: HtmxRequest) -> HttpResponse:
+    access = admin_access(request)
+    return form_dialog(
+        request,
+        forms.Form(posted(request)),
+        lambda _: restart_charges(actor=access.name),
+        heading="Assign all past usage again",
+        text="Every month of every account goes to the teams that own its pools and jobs now. Who owned them at the "
+        "time is forgotten, and that cannot be undone. Totals do not change. Download the CSV of any month that you "
+        "have already billed.",
+        button="Assign again",
+        danger=True,
+        done="Workers will assign the past again, starting within a minute.",
+        back="chargeback",
+        **usage_frame(request),
+    )
 
 
 def _total(found: Chargeback) -> dict[str, Any]:
