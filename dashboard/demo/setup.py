@@ -12,6 +12,7 @@ from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.audit.trail import COMMAND_LINE
 from dashboard.demo.history import backfill
+from dashboard.history.budgets.forecast import store_forecasts
 from dashboard.history.budgets.manage import save_budget
 from dashboard.history.budgets.standing import standings
 from dashboard.history.models import Budget
@@ -70,8 +71,10 @@ def add_budgets() -> None:
     """Give one team a budget that it is forecast to pass and another an ample one, whatever the day of the month."""
     for each in standings([Budget(team=team, amount=0) for team in Team.objects.filter(name__in=_BUDGETS)]):
         name = each.budget.holder.name
-        amount = float(f"{max(100, (each.forecast or 0) * _BUDGETS[name]):.2g}")
+        amount = float(f"{max(1, (each.forecast or 0) * _BUDGETS[name]):.2g}")
         save_budget({"team": name, "amount": amount}, actor=COMMAND_LINE)
+    for account in Account.objects.all():
+        store_forecasts(account)
 
 
 def enter_quotas(account: Account, quotas: AccountQuotas) -> None:

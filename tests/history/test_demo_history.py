@@ -4,15 +4,19 @@ import pytest
 from django.utils import timezone
 
 from dashboard.demo.history import backfill
+from dashboard.demo.setup import MEMBER, add_budgets
 from dashboard.history.periods import Grain
 from dashboard.history.sampling import take_sample
 from dashboard.history.series import history_of
 from dashboard.simulator.load import Load
+from dashboard.teams.owners import update_owners
+from dashboard.triage.review import review
 
 DAY = 86400
 
 
-def test_the_demos_week_leads_up_to_the_present_with_a_gap_events_and_prices(azure, account, sync, api_as):
+def test_the_demos_week_leads_up_to_the_present_with_a_gap_events_and_prices(azure, account, sync, api_as, add_team):
+    add_team(MEMBER, pools=["p1"])
     pool = azure.add_pool("p1", dedicated=10, ago=30 * DAY)
     pool.nodes.all()[0].make_unusable(ago=1800)
     azure.add_job("j1", ago=7200)
@@ -36,3 +40,9 @@ def test_the_demos_week_leads_up_to_the_present_with_a_gap_events_and_prices(azu
     assert len(api.get("/api/v1/accounts/prod/pools/p1/timeline/").json()["events"]) > 5
     assert api.get("/api/v1/usage/").json()["results"][0]["estimated_waste"] > 0
     assert api.get("/api/v1/accounts/prod/jobs/j1/usage/").json()["succeeded_tasks"] == 100
+
+    update_owners(account)
+    add_budgets()
+    review(account)
+    assert {line["team"] for line in api.get("/api/v1/usage/chargeback/").json()["results"]} == {MEMBER}
+    assert account.incidents.get(rule="over-budget").subject == f"teams/{MEMBER}"

@@ -58,7 +58,7 @@ def budget_list(request: HttpRequest) -> HttpResponseBase:
 
 
 def _amount(row: Standing, amount: float | None) -> SafeString:
-    lacks = row.unpriced_hours or row.observed < 0.99 or not row.parts
+    lacks = bool(row.doubts)
     if amount is None or (lacks and not amount):
         return html('<span class="faint">Unknown</span>')
     return html("<small>at least</small> {}" if lacks else "{}", money(amount))

@@ -1,6 +1,5 @@
 """The chargeback page: what each team, or each of its workloads, cost in each month."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -24,7 +23,7 @@ from dashboard.web.components.dialogs import form_dialog, posted
 from dashboard.web.components.export import csv_response
 from dashboard.web.components.frame import HtmxRequest
 from dashboard.web.components.links import chips
-from dashboard.web.components.markup import html, link, with_note
+from dashboard.web.components.markup import NOTHING, html, link, with_note
 from dashboard.web.components.tables import Column
 from dashboard.web.views.history.usage import OBSERVED, figure_column, period_name, show_report, table_page, usage_frame
 
@@ -96,16 +95,13 @@ def _columns(found: Chargeback) -> list[Column[Any]]:
             html("{}", line.workload) if line.workload else html('<span class="faint">Other jobs, and idle time</span>')
         )
 
-    def cost_of(uses: tuple[str, ...]) -> Callable[[Usage], SafeString]:
-        return lambda line: cost(line, uses)
-
     return [
         Column("Team", team, css="lead"),
         *([Column("Workload", workload)] if found.by_workload else []),
         Column[Usage]("Month, UTC", lambda line: period_name(line, Grain.MONTH, year=True)),
         figure_column("Node-hours", lambda line: hours(line.hours())),
-        figure_column(f"Busy, {currency}", cost_of(BUSY), wide=True),
-        figure_column(f"Idle, {currency}", cost_of(NOT_BUSY)),
+        figure_column(f"Busy, {currency}", lambda line: cost(line, BUSY), wide=True),
+        figure_column(f"Idle, {currency}", lambda line: cost(line, NOT_BUSY) if line.hours(NOT_BUSY) else NOTHING),
         figure_column(f"Cost, {currency}", lambda line: html("<b>{}</b>", cost(line))),
         OBSERVED,
     ]
