@@ -1,28 +1,31 @@
 """The chargeback page: what each team, or each of its workloads, cost in each month."""
 
-from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest
+from django import forms
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.safestring import SafeString
 
-from dashboard.access.roles import access_of
+from dashboard.access.roles import access_of, admin_access
 from dashboard.access.teams import UNOWNED
 from dashboard.base.paging import BadQuery
 from dashboard.base.urls import reverse_cached
 from dashboard.history.chargeback import Chargeback, ChargebackLine
+from dashboard.history.charges.restart import restart_charges
 from dashboard.history.figures import percent
 from dashboard.history.periods import Grain
 from dashboard.history.serializers import ChargebackSerializer
 from dashboard.history.usage import Usage
 from dashboard.history.uses import ALL, BUSY, NOT_BUSY
 from dashboard.web.components.amounts import cost, hours
+from dashboard.web.components.dialogs import form_dialog, posted
 from dashboard.web.components.export import csv_response
+from dashboard.web.components.frame import HtmxRequest
 from dashboard.web.components.links import chips
-from dashboard.web.components.markup import html, link, with_note
+from dashboard.web.components.markup import NOTHING, html, link, with_note
 from dashboard.web.components.tables import Column
-from dashboard.web.views.history.usage import OBSERVED, figure_column, period_name, show_report, table_page
+from dashboard.web.views.history.usage import OBSERVED, figure_column, period_name, show_report, table_page, usage_frame
 
 _TEMPLATE = "history/chargeback.html"
 
@@ -39,6 +42,24 @@ def chargeback(request: HttpRequest) -> HttpResponseBase:
     splits = chips(request, "split", {"": "Teams", "workload": "Workloads"}, request.GET.get("split", ""))
     context |= {"splits": splits, "provisional": found.provisional, "total": _total(found)}
     return show_report(request, found.report.scope, context, _TEMPLATE)
+
+
+def restart(request: HtmxRequest) -> HttpResponse:
+    access = admin_access(request)
+    return form_dialog(
+        request,
+        forms.Form(posted(request)),
+        lambda _: restart_charges(actor=access.name),
+        heading="Assign all past usage again",
+        text="Every month of every account goes to the teams that own its pools and jobs now. Who owned them at the "
+        "time is forgotten, and that cannot be undone. Totals do not change. Download the CSV of any month that you "
+        "have already billed.",
+        button="Assign again",
+        danger=True,
+        done="Workers will assign the past again, starting within a minute.",
+        back="chargeback",
+        **usage_frame(request),
+    )
 
 
 def _total(found: Chargeback) -> dict[str, Any]:
@@ -74,16 +95,13 @@ def _columns(found: Chargeback) -> list[Column[Any]]:
             html("{}", line.workload) if line.workload else html('<span class="faint">Other jobs, and idle time</span>')
         )
 
-    def cost_of(uses: tuple[str, ...]) -> Callable[[Usage], SafeString]:
-        return lambda line: cost(line, uses)
-
     return [
         Column("Team", team, css="lead"),
         *([Column("Workload", workload)] if found.by_workload else []),
         Column[Usage]("Month, UTC", lambda line: period_name(line, Grain.MONTH, year=True)),
         figure_column("Node-hours", lambda line: hours(line.hours())),
-        figure_column(f"Busy, {currency}", cost_of(BUSY), wide=True),
-        figure_column(f"Idle, {currency}", cost_of(NOT_BUSY)),
+        figure_column(f"Busy, {currency}", lambda line: cost(line, BUSY), wide=True),
+        figure_column(f"Idle, {currency}", lambda line: cost(line, NOT_BUSY) if line.hours(NOT_BUSY) else NOTHING),
         figure_column(f"Cost, {currency}", lambda line: html("<b>{}</b>", cost(line))),
         OBSERVED,
     ]
