@@ -39,6 +39,6 @@ def test_a_first_run_says_what_to_do_with_no_account_a_wrong_key_and_an_empty_ac
         page.get_by_label("Key or client secret").fill(azure.key)
         page.get_by_role("button", name="Check and add").click()
         expect(page.get_by_text("No work is stopped or at risk.")).to_be_visible()
-        page.get_by_role("link", name="0 pools").click()
+        page.get_by_role("link", name="pool", exact=True).click()
         expect(page.get_by_text(re.compile("no pools", re.IGNORECASE))).to_be_visible()
         assert "Traceback" not in serve.output

@@ -13,6 +13,7 @@ from dashboard.access.masking import masked
 from dashboard.access.models import Role, Team, Token, User
 from dashboard.accounts.models import Account
 from dashboard.base.querysets import TeamPks
+from dashboard.base.words import HIDDEN
 
 Text = TypeVar("Text")
 
@@ -86,6 +87,10 @@ class Access:
         pks = {team for _, team in self.roles}
         return list((Team.objects if None in pks else Team.objects.filter(pk__in=pks)).order_by("key"))
 
+    def team_name(self, team_pk: int | None) -> str | None:
+        """Name an owner, unless it is a team that they do not know of."""
+        return next((team.name for team in self.teams if team.pk == team_pk), HIDDEN) if team_pk else None
+
     @property
     def name(self) -> str:
         return self.user.username
@@ -94,6 +99,11 @@ class Access:
     def manages_dashboard(self) -> bool:
         """Whether this is an admin of all accounts, to whom people, accounts and settings belong."""
         return self.roles.get((None, None)) == Role.ADMIN
+
+    @property
+    def is_only_a_member(self) -> bool:
+        """Whether they have roles, and all are on teams."""
+        return bool(self.roles) and all(team for _, team in self.roles)
 
     def sees_all_of(self, account: Account) -> bool:
         """Tell whether no team or filter narrows what they see of the account, so that its totals are theirs too."""

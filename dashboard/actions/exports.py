@@ -22,7 +22,7 @@ _READ_ONLY = frozenset(
     url""".lower().split()
 )
 # What our own API adds to those, or moves up from within them.
-_OURS = frozenset(folded(name) for names in (*FIELDS.values(), ["recent_job", "activity"]) for name in names)
+_OURS = frozenset(folded(name) for names in (*FIELDS.values(), ["recent_job", "activity", "team"]) for name in names)
 # The last is the identity of a pool that has none.
 _EMPTY: tuple[Any, ...] = (None, [], {}, "", {"type": "None"}, {"type": "None", "userAssignedIdentities": None})
 

@@ -8,7 +8,7 @@ from typing import Any
 from dashboard.access.models import Role
 from dashboard.access.roles import Access
 from dashboard.mirror.activity import activity_of
-from dashboard.mirror.models import DescribedResource, Job, Node, Pool, Resource, Schedule, Task
+from dashboard.mirror.models import DescribedResource, Job, Node, OwnedResource, Pool, Resource, Schedule, Task
 from dashboard.mirror.models.sources import snake_case, sources
 
 _FIRST = ("id", "state", "state_transition_time", "display_name", "creation_time")
@@ -66,8 +66,14 @@ def item(row: Resource, synced_at: datetime | None, access: Access) -> dict[str,
         shown[name] = snake_cased(value, name) if isinstance(value, dict | list) else None if value == "" else value
     if isinstance(row, Pool | Job):
         shown["activity"] = activity_of(row)
+    shown |= owner(row, access)
     shown["synced_at"] = max(row.changed_at, synced_at or row.changed_at)
     return shown
+
+
+def owner(row: Resource, access: Access) -> dict[str, str | None]:
+    """Return the `team` field of a pool, job or schedule."""
+    return {"team": access.team_name(row.team_id)} if isinstance(row, OwnedResource) else {}
 
 
 def csv_row(row: Resource) -> dict[str, Any]:

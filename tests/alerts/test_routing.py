@@ -199,7 +199,7 @@ def test_it_is_shown_where_a_teams_alerts_go_nowhere(route, add_team, own, incid
     assert (found["unheard_accounts"], found["partly_heard_accounts"]) == (["prod"], ["test"])
     page = pages_as("admin").get("/settings/alerts/").text
     assert all(text in page for text in ("Its alerts go nowhere.", "from prod go nowhere", "no team owns in test"))
-    assert pages_as("admin").get("/settings/teams/").text.count("Nowhere") == 2
+    assert pages_as("admin").get("/settings/teams/").text.count("No channel") == 2
     route("all")
     assert "owhere" not in pages_as("admin").get("/settings/alerts/").text
 

@@ -1,11 +1,14 @@
 """What a role on a team lets someone do, and the ways into another team's pool that it does not."""
 
+import csv
+
 import pytest
 from rest_framework.test import APIClient
 
 from dashboard.access.models import Grant, Role
 from dashboard.access.tokens import issue_token
 from dashboard.actions.models import Operation
+from dashboard.base.words import HIDDEN
 from dashboard.teams.manage import save_team
 from tests.actions.examples import UBUNTU
 from tests.teams.conftest import THEIRS
@@ -126,6 +129,19 @@ def test_roles_on_a_team_and_on_an_account_add_up_and_a_token_can_be_narrower(ne
     assert narrow.get(f"{PROD}pools/zebra-pool/").status_code == 404
     assert narrow.get("/api/v1/settings/teams/").status_code == 403
     assert narrow.post(f"{PROD}jobs/blue-on-common/terminate/").status_code == 202
+
+
+def test_pages_api_and_exports_name_the_owner_unless_it_is_another_team(neighbours, blue, api_as, pages_as):
+    def owners(api):
+        return {pool["id"]: pool["team"] for pool in api.get(f"{PROD}pools/").json()["results"]}
+
+    assert owners(api_as("viewer", blue)) == {"blue-pool": "blue", "common": None, "labelled": "blue", "lent": HIDDEN}
+    assert owners(api_as("viewer"))["lent"] == "zebra"
+    member = pages_as("viewer", blue)
+    assert "· team blue" in member.get("/accounts/prod/jobs/by-its-pool/").text
+    assert "· another team" in member.get("/accounts/prod/pools/lent/").text
+    lines = csv.DictReader(member.get("/pools/?format=csv").getvalue().decode("utf-8-sig").splitlines())
+    assert {line["id"]: line["team"] for line in lines if line["team"] != "blue"} == {"common": "", "lent": HIDDEN}
 
 
 def test_the_team_filter_narrows_lists_and_is_remembered_for_each_person(neighbours, blue, api_as, pages_as):

@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 from dashboard.history.costs import length_and_cost
 from dashboard.mirror.items import FIELDS, item
-from dashboard.mirror.models import Job, Pool, Resource
+from dashboard.mirror.models import Job, OwnedResource, Pool, Resource
 
 
 class ResourceSerializer(serializers.ModelSerializer[Any]):
@@ -37,6 +37,8 @@ def _serializer(
 ) -> type[ResourceSerializer]:
     if kind in (Pool, Job):
         more["activity"] = serializers.CharField(help_text="What it is doing, such as `running`, `waiting` or `idle`.")
+    if issubclass(kind, OwnedResource):
+        more["team"] = serializers.CharField(allow_null=True, help_text="The team that owns it.")
     options = {
         name: {"read_only": True, "allow_null": name != "id"} | ({"source": attribute} if attribute != name else {})
         for name, attribute in FIELDS[kind].items()

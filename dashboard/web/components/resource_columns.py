@@ -7,6 +7,7 @@ from typing import Any
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.base.urls import reverse_cached
 from dashboard.base.words import count, span
@@ -22,7 +23,7 @@ from dashboard.mirror.filters import (
     ScheduleFilterSet,
     TaskFilterSet,
 )
-from dashboard.mirror.items import csv_row
+from dashboard.mirror.items import csv_row, owner
 from dashboard.mirror.models import BROKEN_NODE_STATES, STARTING_NODE_STATES, Job, Node, Pool, Resource, Schedule, Task
 from dashboard.mirror.problems import problem
 from dashboard.mirror.states import status_of
@@ -153,10 +154,10 @@ def _cost(row: Pool | Job) -> SafeString:
     return amount
 
 
-def exported(row: Resource) -> dict[str, Any]:
+def exported(access: Access, row: Resource) -> dict[str, Any]:
     """Return a row's CSV line. That of a pool or job needs its list's `prepare`."""
     more = {"activity": activity_of(row), **length_and_cost(row)} if isinstance(row, Pool | Job) else {}
-    return csv_row(row) | more
+    return csv_row(row) | more | owner(row, access)
 
 
 def _progress(job: Job) -> SafeString:

@@ -47,7 +47,7 @@ def _remember(request: HttpRequest, user: User, key: str) -> None:
 
 def _choices(request: HttpRequest, access: Access) -> list[Link]:
     """Link to this page for each team. There is nothing to choose without teams, or for a member of only one."""
-    is_member = len(access.partly_seen) == len(access.accounts)
+    is_member = access.is_only_a_member
     if len(access.teams) <= is_member and not access_of(request).team_filter:
         return []
     labels = {ALL: "All teams"} | {team.key: team.name for team in access.teams}

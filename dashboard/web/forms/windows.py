@@ -38,7 +38,7 @@ class WindowForm(ScheduleForm):
         self.fields["duration"].required = True
         offer_teams(self, access, accounts)
         if "team" in self.fields:
-            self.fields["everything"].label = "Silence everything of that team, or with any team, of the account"
+            self.fields["everything"].help_text = "All that the team owns or, with no team chosen, the whole account."
 
     def clean_time_zone(self) -> str:
         try:

@@ -7,7 +7,6 @@ from django import template
 from django.db.models import Q
 from django.utils import timezone
 
-from dashboard.access.roles import Access
 from dashboard.accounts.models import Account
 from dashboard.base.words import count, listed
 from dashboard.mirror.freshness import Freshness
@@ -18,6 +17,7 @@ from dashboard.triage.models import Failure, Incident, Severity
 from dashboard.triage.waiting.answer import ORDINARY, PASSING, why_waiting_for
 from dashboard.upkeep.verdict import triage_problems
 from dashboard.web.components.incidents import rows_of, stub_of
+from dashboard.web.templatetags.teams import whose
 from dashboard.web.views.triage.failures import groups_context
 
 register = template.Library()
@@ -60,17 +60,10 @@ def incident_overview(context: template.Context) -> dict[str, Any]:
         "calm_headline": _headline(counts, Severity.NOTICE, "silenced"),
         "silenced": counts["silenced"],
         "why_not_known": "Nothing is being checked just now." if stopped else _why_not_known(accounts, freshness),
-        "whose": _whose(access),
+        "whose": whose(access),
         "account": context["account"],
         "name_accounts": len(accounts) > 1,
     }
-
-
-def _whose(access: Access) -> str:
-    """Say whose work a verdict covers, unless it is everyone's."""
-    if team := access.team_filter:
-        return f" of team {team.name}" if team.pk else " that has no team"
-    return " that you can see" if access.partly_seen else ""
 
 
 def _headline(counts: Counter[str], *kinds: str) -> str:

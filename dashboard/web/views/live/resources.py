@@ -38,7 +38,7 @@ def schedule_jobs(request: HttpRequest, **ids: str) -> HttpResponseBase:
         resource_columns.JOBS,
         schedule.account.jobs.visible_to(access_of(request)).of_schedule(schedule.key).for_list(),
         resource_context(schedule) | {"base": "resources/base.html", "kind": "job"},
-        exported=resource_columns.exported,
+        exported=partial(resource_columns.exported, access_of(request)),
         account=schedule.account,
         polls=covering(schedule.account, Job),
     )

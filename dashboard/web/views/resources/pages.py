@@ -1,6 +1,7 @@
 """The lists of pools, nodes, jobs, tasks and schedules, and the page of each."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.db.models import Prefetch, Q
@@ -85,14 +86,14 @@ def resource_list(request: HttpRequest, kind: type[Resource], **ids: str) -> Htt
         page = replace(page, columns=[replace(lead, cell=lambda row: html(_TICK, row.name, lead.cell(row))), *others])
     rows = children(parent, kind).visible_to(access).for_list()
     context = resource_context(parent) | {"base": base, "kind": kind.noun, "bulk_links": bulk_links}
-    return list_page(request, page, rows, context, exported=exported, account=account, polls=polls)
+    return list_page(request, page, rows, context, exported=partial(exported, access), account=account, polls=polls)
 
 
 def list_across_accounts(request: HttpRequest, kind: type[Pool | Job]) -> HttpResponseBase:
     """Show or export the pools or jobs of every account that the reader may see."""
 
     def line(row: Resource) -> dict[str, Any]:
-        return {"account": row.account.name} | exported(row)
+        return {"account": row.account.name} | exported(access_of(request), row)
 
     others = [(name, value) for name, value in request.GET.items() if name not in ("account", "cursor")]
     context = {"title": f"{kind.noun.title()}s", "kind": kind.noun, "others": others}

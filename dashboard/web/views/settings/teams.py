@@ -61,8 +61,8 @@ def _name(team: Team) -> SafeString:
 
 def _alerts(row: TeamReach | None) -> SafeString:
     if row is None or row.goes_nowhere:
-        return html('<a href="{}">{}</a>', reverse_cached("channel-list"), badge(Status("Nowhere", "bad")))
-    gaps = html('<span class="note bad">Nowhere from {}</span>', listed(row.unheard_accounts))
+        return html('<a href="{}">{}</a>', reverse_cached("channel-list"), badge(Status("No channel", "bad")))
+    gaps = html('<span class="note bad">No channel for {}</span>', listed(row.unheard_accounts))
     return html("{}{}", listed(row.own_channels + row.general_channels), gaps if row.unheard_accounts else "")
 
 
