@@ -9,12 +9,16 @@ from benchmarks.bench import Reader, report, serving, session, timed
 from benchmarks.fleet import first_sync
 from benchmarks.history import fill_year
 from benchmarks.service import simulated
-from dashboard.access.models import Role, Team
+from dashboard.access.models import Role, Team, User
 from dashboard.access.people import add_user
+from dashboard.access.tokens import issue_token
 from dashboard.teams.manage import save_team
 from dashboard.upkeep.run import run_after_sync
 
-LISTS = ("pools", "jobs", "workloads", "operations", "audit", "usage/jobs", "usage/periods", "failures")
+LISTS = (
+    *("pools", "jobs", "workloads", "operations", "audit", "failures"),
+    *("usage/jobs", "usage/periods", "usage/chargeback", "usage/budgets"),
+)
 # Pool ids go on with a hex digit, so each of these owns about so many sixteenths.
 SHARES = {"large": "01234567", "small": "8", "other": "9abcd"}
 
@@ -47,9 +51,9 @@ def compare(account, rounds=9):
     paths |= {f"{prefix}{name}": f"{prefix}{name}/" for name in LISTS for prefix in ("/", "/api/v1/")}
     paths = {name: path + "?search=error" * path.endswith("/failures/") for name, path in paths.items()}
     with serving("web") as web:
-        admin = Reader(web.port, session("admin"))
+        admin = _reader(web.port, "admin")
         for team in ("large", "small"):
-            member = Reader(web.port, session(team))
+            member = _reader(web.port, team)
             # The small team does not own the largest pool and job.
             theirs = {name: path for name, path in paths.items() if team == "large" or not _names_a_resource(path)}
             times = {name: _medians(path, (member, admin), rounds) for name, path in theirs.items()}
@@ -62,6 +66,13 @@ def compare(account, rounds=9):
             result = f"{within} of {len(ratios)} within; median {statistics.median(ratios.values()):.2f}x"
             result += f", worst {ratios[worst]:.1f}x ({worst})"
             report(f"A member of the {team} team against an admin", "within 1.5x", result, within == len(ratios))
+
+
+def _reader(port, name):
+    """Pages go by the session, and metrics by the token."""
+    reader = Reader(port, session(name))
+    reader.headers["Authorization"] = f"Bearer {issue_token(User.objects.get(username=name), actor='benchmark')}"
+    return reader
 
 
 def _names_a_resource(path):
