@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from django.db import connection
 from django.db.models import BooleanField, ExpressionWrapper, Value
 
 from dashboard.accounts.models import Account
 from dashboard.base.batches import batched
 from dashboard.base.querysets import Reader
+from dashboard.base.sql import among
 from dashboard.base.words import HIDDEN
 
 Text = TypeVar("Text")
@@ -40,6 +42,8 @@ def _without(hidden: set[str], sentence: str) -> str:
 
 def _hidden_among(access: Reader, account: Account, keys: Sequence[str]) -> set[str]:
     teams, parts = access.partly_seen[account.pk], []
+    if set(_owners_among(account, keys)) <= set(teams):
+        return set()
     for kind in _KINDS:
         rows = getattr(account, kind).filter(key__in=keys)
         is_seen = ExpressionWrapper(rows.seen_by(teams, access), BooleanField())
@@ -53,6 +57,16 @@ def _hidden_among(access: Reader, account: Account, keys: Sequence[str]) -> set[
             within = field.model.objects.filter(**{f"{field.name}__in": pks[-_WORDS_AT_ONCE:]}, key__in=keys)
             hidden |= set(within.values_list("key", flat=True)) - seen
     return hidden
+
+
+def _owners_among(account: Account, keys: Sequence[str]) -> list[int | None]:
+    """List the teams of all that has these ids. Most pages stop here, so it spares them the ORM."""
+    named = among("key", keys)
+    tables = [getattr(account, kind).model._meta.db_table for kind in _KINDS]
+    selects = [f"SELECT team_id FROM {table} WHERE account_id = %s AND {named.sql}" for table in tables]
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ".join(selects), [account.pk, *named.params] * len(tables))
+        return [team_pk for (team_pk,) in cursor.fetchall()]
 
 
 def _each_string(value: Any, change: Callable[[str], object]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -43,6 +43,8 @@ class Access:
     team_filter: Team | None = None
     # Whether `visible_to` also keeps what their teams only share, on which they are no more than viewers.
     sees_shared: bool = True
+    # What the mirror's `shared_pools` has found, since nearly every query of a member's needs it.
+    shared_pools: dict[TeamPks, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of_teams(cls, team_pks: Iterable[int | None]) -> Self:

@@ -24,6 +24,7 @@ class Reader(Protocol):
     token: Any
     team_filter: Any
     sees_shared: bool
+    shared_pools: dict[TeamPks, list[int]]
 
     @property
     def accounts(self) -> Sequence[Any]: ...

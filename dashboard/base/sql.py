@@ -138,6 +138,11 @@ class Bytewise(models.Func):
         return self.as_sql(compiler, connection, template='%(expressions)s COLLATE "C"')
 
 
+def position(text: str, part: str) -> str:
+    """Write the SQL for where one text first is in another, from 1."""
+    return f"{'INSTR' if connection.vendor == 'sqlite' else 'STRPOS'}({text}, {part})"
+
+
 def is_read_only() -> RawSQL:
     """Ask whether the server refuses writes, in an expression that can ride along with another query."""
     test = "current_setting('transaction_read_only')::boolean" if connection.vendor == "postgresql" else "FALSE"

@@ -56,8 +56,8 @@ def finished_tasks(
     changed = [job for job in jobs if job.last_task_activity and job.last_task_activity >= earlier]
     at_least = partial(_lower_bound, owner, changed, start, end, sampled)
     seen = sampled["succeeded"] + sampled["failed"]
-    if len(jobs) > MAX_JOBS or seen > MAX_TASKS:
-        return at_least(_TOO_MANY)
+    if (bound := at_least(_TOO_MANY)).total > MAX_TASKS or len(jobs) > MAX_JOBS:
+        return bound
     if any(job.tasks_expired_at for job in changed):
         return at_least(_NOT_KEPT)
     here = Q(job__in=changed)

@@ -3,53 +3,24 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from django.db.models import BigIntegerField, Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, Value, When
-from django.db.models.functions import Coalesce, Concat, Lower, StrIndex, Substr
+from django.db.models import BigIntegerField, Exists, Expression, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact, In, IsNull
 from django.utils import timezone
 
-from dashboard.access.models import Role, Team
+from dashboard.access.models import Role
 from dashboard.access.roles import Share
 from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
 from dashboard.history.models import seen_everywhere
-from dashboard.mirror.models import Job, Pool, Schedule, pools_seen_by
-from dashboard.workloads.models import Workload
+from dashboard.mirror.models import shared_pools
+from dashboard.triage.owners import evidence_owner, incident_owner, incident_pool, owner_at
 
-PREPARATION = "Preparation task"
 # Of the incidents about a whole account, these bear on every team.
 _FOR_EVERYONE = ("sync-failing", "quota-near")
 _OF_A_TEAM = Q(subject__startswith="teams/")
 
 
-def _root_key(column: str = "subject") -> Expression:
-    """Build the first id of the outer row's path, in lower case."""
-    rest = Substr(OuterRef(column), StrIndex(OuterRef(column), Value("/")) + 1)
-    return Lower(Substr(rest, 1, StrIndex(Concat(rest, Value("/")), Value("/")) - 1))
-
-
-def _holders(rows: QuerySet[Any], key: Expression, until: str) -> QuerySet[Any]:
-    """Select those that had taken the id by the outer row's `until`, or by now where that is null."""
-    was_there = Q(creation_time__lte=Coalesce(OuterRef(until), F("creation_time"))) | Q(creation_time=None)
-    return rows.filter(was_there, account=OuterRef("account"), key=key).order_by("-creation_time")
-
-
-def _owner(until: str, *first: When) -> Case:
-    kinds: tuple[Any, ...] = (Pool, Job, Schedule)
-    workloads = Workload.objects.filter(account=OuterRef("account"), key=_root_key())
-    found = {kind.collection: _holders(kind.objects.all(), _root_key(), until) for kind in kinds}
-    whens = (
-        When(subject__startswith=f"{name}/", then=Subquery(rows.values("team")[:1]))
-        for name, rows in (found | {"workloads": workloads}).items()
-    )
-    return Case(*first, *whens, output_field=BigIntegerField())
-
-
-def _incident_owner() -> Case:
-    teams = Team.objects.filter(key=_root_key(), created_at__lte=OuterRef("opened_at"))
-    return _owner("resolved_at", When(_OF_A_TEAM, then=Subquery(teams.values("pk"))))
-
-
-def _is_one_of(owner: Case, teams: TeamPks) -> Q:
+def _is_one_of(owner: Expression, teams: TeamPks) -> Q:
     return Q(IsNull(owner, True) if teams == (None,) else In(owner, teams))
 
 
@@ -69,21 +40,21 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
         return rows.alias(is_root=is_root)
 
     def owned_by(self, teams: TeamPks) -> Q:
-        return _is_one_of(_incident_owner(), teams)
+        return _is_one_of(incident_owner(), teams)
 
     def seen_by(self, teams: TeamPks, access: Reader) -> Q:
-        shared = _holders(pools_seen_by(teams, access), _root_key(), "resolved_at")
-        return self.owned_by(teams) | Q(Exists(shared), subject__startswith="pools/") | Q(rule__in=_FOR_EVERYONE)
+        seen, shared = self.owned_by(teams) | Q(rule__in=_FOR_EVERYONE), shared_pools(teams, access)
+        return seen | Q(In(incident_pool(), shared)) if shared else seen
 
     def with_teams(self) -> Self:
-        return self.annotate(owner_pk=_incident_owner())
+        return self.annotate(owner_pk=incident_owner())
 
     def with_one_owner(self, access: Reader) -> Self:
         """For a team, drop those whose subject's id passed to it while they were open: their past is another's."""
         if not (access.team_filter or access.partly_seen):
             return self
         then, since = (
-            Coalesce(_owner(until), 0, output_field=BigIntegerField()) for until in ("opened_at", "resolved_at")
+            Coalesce(owner_at(until), 0, output_field=BigIntegerField()) for until in ("opened_at", "resolved_at")
         )
         return self.filter(Exact(then, since))
 
@@ -130,7 +101,4 @@ def _owners_of(account: Any, roots: set[str]) -> dict[str, int | None]:
 
 class EvidenceQuerySet(RestrictedQuerySet[Any]):
     def owned_by(self, teams: TeamPks) -> Q:
-        # A preparation task is filed under its node, but is its job's.
-        job_key = Lower(Substr(OuterRef("source"), len(f"{PREPARATION} of ") + 1))
-        jobs = _holders(Job.objects.all(), job_key, "failed_at").values("team")[:1]
-        return _is_one_of(_owner("failed_at", When(source__startswith=PREPARATION, then=Subquery(jobs))), teams)
+        return _is_one_of(evidence_owner(), teams)

@@ -20,7 +20,7 @@ from dashboard.mirror.parse import Object
 from dashboard.mirror.redact import redacted
 from dashboard.triage.evidence import TIME_LIMIT_SECONDS, Collector, ReadLimitReached
 from dashboard.triage.models import SideTasks
-from dashboard.triage.querysets import PREPARATION
+from dashboard.triage.owners import PREPARATION
 
 JOBS_PER_RUN = 20
 SAMPLED = 2

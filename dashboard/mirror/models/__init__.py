@@ -22,7 +22,7 @@ from dashboard.mirror.models.resources import (
     ResourceQuerySet,
     Schedule,
     SettledJobs,
-    pools_seen_by,
+    shared_pools,
 )
 from dashboard.mirror.models.tally import WATCHED_SPAN, NodeLedger, UnseenEnds
 from dashboard.mirror.models.tasks import MANY_RESTARTS, MULTI_NODE, OFTEN_RESTARTED, FailedAttempt, Task
@@ -62,5 +62,5 @@ __all__ = [
     "SettledJobs",
     "Task",
     "UnseenEnds",
-    "pools_seen_by",
+    "shared_pools",
 ]

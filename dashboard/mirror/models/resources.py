@@ -163,9 +163,7 @@ class RetainedResource(OwnedResource):
 
 class PoolQuerySet(ResourceQuerySet["Pool"]):
     def seen_by(self, teams: TeamPks, access: Reader) -> Q:
-        """Select their own pools, and those that they share: the ones that a job of theirs is on."""
-        jobs = Job.objects.filter(LIVING, team__in=teams, account=OuterRef("account"), pool_key=OuterRef("key"))
-        return self.owned_by(teams) | (LIVING & Q(Exists(jobs)))
+        return self.owned_by(teams) | Q(pk__in=shared_pools(teams, access))
 
 
 class Pool(RetainedResource):
@@ -248,14 +246,18 @@ class Pool(RetainedResource):
         return self.properties.get("autoScaleRun", {}).get("error") if self.enable_auto_scale else None
 
 
-def pools_seen_by(teams: TeamPks, access: Reader) -> PoolQuerySet:
-    pools = Pool.objects.all()
-    return pools.filter(pools.seen_by(teams, access))
+def shared_pools(teams: TeamPks, access: Reader) -> list[int]:
+    """List the pools that are not these teams' own, but that a job of theirs is on."""
+    if teams not in access.shared_pools:
+        jobs = Job.objects.filter(LIVING, team__in=teams, account=OuterRef("account"), pool_key=OuterRef("key"))
+        pools = Pool.objects.filter(LIVING, ~Q(team__in=teams), Exists(jobs), account__in=access.accounts)
+        access.shared_pools[teams] = list(pools.values_list("pk", flat=True))
+    return access.shared_pools[teams]
 
 
 class NodeQuerySet(ResourceQuerySet["Node"]):
     def seen_by(self, teams: TeamPks, access: Reader) -> Q:
-        return Q(Exists(pools_seen_by(teams, access).filter(pk=OuterRef("pool"))))
+        return self.owned_by(teams) | Q(pool__in=shared_pools(teams, access))
 
 
 class Node(DescribedResource):

@@ -11,7 +11,7 @@ from dashboard.base.crypto import DecryptionError, decrypt
 from dashboard.base.words import count, listed
 from dashboard.triage.evidence import TASK
 from dashboard.triage.models import Evidence, Failure, last_id
-from dashboard.triage.querysets import PREPARATION
+from dashboard.triage.owners import PREPARATION
 from dashboard.triage.search.hits import OUTPUT, Findings, Hit, Place, Scope
 from dashboard.triage.start_tasks import FAILED as START_TASK
 

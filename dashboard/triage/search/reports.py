@@ -16,7 +16,7 @@ from dashboard.mirror.problems import problem
 from dashboard.triage.evidence import TASK
 from dashboard.triage.exit_codes import cause_of, wrote_output
 from dashboard.triage.models import SideTasks
-from dashboard.triage.querysets import PREPARATION
+from dashboard.triage.owners import PREPARATION
 from dashboard.triage.search.hits import REPORT, Findings, Hit, Place, Scope
 from dashboard.triage.search.terms import Terms
 from dashboard.triage.side_tasks import failed_preparations

@@ -84,12 +84,9 @@ def _entries(context: template.Context, actions: list[Action[Any]], target: AnyT
     """Describe each action's button, leaving out those above the reader's role."""
     access = context["access"]
     best = access.best_role_in(target) if isinstance(target, Account) else access.role_on(target)
+    shown = [action for action in actions if best and best >= action.role]
+    reasons = [forbidden(access, action, target) or blocked(action, target) for action in shown]
     return [
-        {
-            "action": action,
-            "url": action_url(action, target),
-            "why_not": forbidden(access, action, target) or access.mask(account_of(target).pk, blocked(action, target)),
-        }
-        for action in actions
-        if best and best >= action.role
+        {"action": action, "url": action_url(action, target), "why_not": why_not}
+        for action, why_not in zip(shown, access.mask(account_of(target).pk, reasons), strict=True)
     ]
