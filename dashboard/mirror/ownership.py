@@ -51,6 +51,11 @@ def pool_key_of(row: Schedule | Job) -> str:
     return str(row.properties.get("jobSpecification", {}).get("poolInfo", {}).get("poolId", "")).lower()
 
 
+def _schedule_key_of(row: Ownable) -> str:
+    """Return the id of the schedule that made a job, or nothing. Another job may have that very id."""
+    return row.key.rpartition(":")[0]
+
+
 def owners_of(teams: Sequence[Team], account: Account, rows: Sequence[Ownable]) -> list[int | None]:
     """Find each row's team: the one that selects it, or its schedule's, or its pool's. Rows may be unsaved."""
     own = [_selector(teams, row) for row in rows]
@@ -59,14 +64,14 @@ def owners_of(teams: Sequence[Team], account: Account, rows: Sequence[Ownable]) 
         return own
     pool_keys = set(map(pool_key_of, rest))
     pools = _holders(account.pools.all(), pool_keys)
-    schedules = _holders(account.schedules.all(), {row.key.partition(":")[0] for row in rest if ":" in row.key})
+    schedules = _holders(account.schedules.all(), set(map(_schedule_key_of, rest)) - {""})
 
     # A pool that was gone before it was ever read has only its id to go by.
     by_id = {key: _selector(teams, Pool(key=key)) if key else None for key in pool_keys}
 
     def inherited(row: Any) -> int | None:
         ended_at = getattr(row, "end_time", None) or row.gone_at
-        of_schedule = _team_then(schedules[row.key.partition(":")[0]], row.creation_time)
+        of_schedule = _team_then(schedules[_schedule_key_of(row)], row.creation_time)
         return of_schedule or _team_then(pools[pool_key_of(row)], ended_at) or by_id[pool_key_of(row)]
 
     return [pk or (None if isinstance(row, Pool) else inherited(row)) for row, pk in zip(rows, own, strict=True)]

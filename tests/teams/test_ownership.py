@@ -49,6 +49,15 @@ def test_each_resource_has_one_owner_by_the_stated_order(azure, sync, add_team, 
     }
 
 
+def test_a_job_that_only_shares_a_schedules_id_goes_by_its_pool(azure, sync, add_team):
+    add_team("data", metadata={"team": "data"}), add_team("risk")
+    azure.add_pool("risk-a", 0)
+    azure.add_schedule("hourly", "risk-a", **labelled("data"))
+    azure.add_job("hourly", "risk-a")
+    sync()
+    assert dict(Job.objects.values_list("key", "team__name")) == {"hourly": "risk", "hourly:job-1": "data"}
+
+
 def test_jobs_follow_their_pool_when_it_or_the_teams_change(azure, account, sync, add_team):
     pool = azure.add_pool("etl", 0, ago=90000, **labelled("data"))
     azure.add_job("open", "etl")
