@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from dashboard.access.models import Team
@@ -57,11 +57,17 @@ def _schedule_key_of(row: Ownable) -> str:
 
 
 def owners_of(teams: Sequence[Team], account: Account, rows: Sequence[Ownable]) -> list[int | None]:
-    """Find each row's team: the one that selects it, or its schedule's, or its pool's. Rows may be unsaved."""
+    """Find each row's team: the one that selects it, or its schedule's, or its pool's.
+
+    The rows are of one kind, and may be unsaved. An auto pool that no team selects goes with its job.
+    """
     own = [_selector(teams, row) for row in rows]
-    rest = [row for row, pk in zip(rows, own, strict=True) if teams and not pk and not isinstance(row, Pool)]
+    rest: list[Any] = [row for row, pk in zip(rows, own, strict=True) if teams and not pk]
     if not rest:
         return own
+    if isinstance(rest[0], Pool):
+        makers = _auto_pool_makers(teams, account, [row.key for row in rest])
+        return [pk or makers.get(row.key) for row, pk in zip(rows, own, strict=True)]
     pool_keys = set(map(pool_key_of, rest))
     pools = _holders(account.pools.all(), pool_keys)
     schedules = _holders(account.schedules.all(), set(map(_schedule_key_of, rest)) - {""})
@@ -74,7 +80,28 @@ def owners_of(teams: Sequence[Team], account: Account, rows: Sequence[Ownable]) 
         of_schedule = _team_then(schedules[_schedule_key_of(row)], row.creation_time)
         return of_schedule or _team_then(pools[pool_key_of(row)], ended_at) or by_id[pool_key_of(row)]
 
-    return [pk or (None if isinstance(row, Pool) else inherited(row)) for row, pk in zip(rows, own, strict=True)]
+    return [pk or inherited(row) for row, pk in zip(rows, own, strict=True)]
+
+
+def _has_auto_pool(job: Job) -> bool:
+    return "autoPoolSpecification" in job.properties.get("poolInfo", {})
+
+
+def _auto_pool_makers(teams: Sequence[Team], account: Account, keys: Sequence[str]) -> dict[str, int | None]:
+    """Find, for the auto pools among these, the team that selects the job that each was made for, or its schedule.
+
+    It is not that job's stored owner, which may have come from the pool.
+    """
+    first = account.jobs.filter(pool_key=OuterRef("key")).order_by("creation_time").values("pk")[:1]
+    pks = account.pools.filter(key__in=keys).values_list(Subquery(first), flat=True)
+    jobs = list(filter(_has_auto_pool, Job.objects.filter(pk__in=list(pks))))
+    schedules = _loaded(account, Schedule).filter(key__in=set(map(_schedule_key_of, jobs)) - {""})
+    holders = [(row.key, row.creation_time, _selector(teams, row)) for row in schedules.order_by("-creation_time")]
+    by_key = grouped(holders, lambda holder: holder[0])
+    return {
+        job.pool_key: _selector(teams, job) or _team_then(by_key[_schedule_key_of(job)], job.creation_time)
+        for job in jobs
+    }
 
 
 def _selector(teams: Sequence[Team], row: Ownable) -> int | None:
@@ -111,9 +138,11 @@ def assign_written(account: Account, rows: Sequence[Ownable]) -> None:
     """
     if not (teams := list(Team.objects.all())):
         return
+    if auto_pools := [row.pool_key for row in rows if isinstance(row, Job) and _has_auto_pool(row)]:
+        assign(account, list(_loaded(account, Pool).filter(key__in=auto_pools)), teams)
     changed = assign(account, rows, teams)
     if changed and not isinstance(changed[0], Job):
-        _assign_current(account, teams, _KINDS[_KINDS.index(type(changed[0])) + 1 :])
+        _assign_current(account, teams, [kind for kind in _KINDS if not isinstance(changed[0], kind)])
         # Its ended jobs go with it, unless it is too new to have any.
         if any(account.jobs.filter(pool_key=row.key, unsettled=False).exists() for row in changed):
             start_reassigning(account)

@@ -6,6 +6,7 @@ from dashboard.access.models import Team
 from dashboard.mirror.models import Job, Pool, Schedule
 from dashboard.teams.manage import delete_team, save_team
 from dashboard.upkeep.run import run_after_sync
+from tests.actions.examples import UBUNTU
 
 TEAMS = "/api/v1/settings/teams/"
 
@@ -56,6 +57,28 @@ def test_a_job_that_only_shares_a_schedules_id_goes_by_its_pool(azure, sync, add
     azure.add_job("hourly", "risk-a")
     sync()
     assert dict(Job.objects.values_list("key", "team__name")) == {"hourly": "risk", "hourly:job-1": "data"}
+
+
+def test_an_auto_pool_that_no_team_selects_goes_with_its_job_or_schedule(azure, sync, add_team):
+    def auto(prefix):
+        pool = {"vmSize": "standard_d2s_v3", "virtualMachineConfiguration": UBUNTU}
+        spec = {"autoPoolIdPrefix": prefix, "poolLifetimeOption": "job", "pool": pool}
+        return {"poolInfo": {"autoPoolSpecification": spec}}
+
+    def pools():
+        return {key.partition("_")[0]: team for key, team in Pool.objects.values_list("key", "team__name")}
+
+    add_team("risk")
+    data = add_team("data", metadata={"team": "data"})
+    azure.add_job("risk-1", **auto("a"))
+    azure.add_job("load", **auto("b"), **labelled("data"))
+    azure.add_job("lodger", **auto("risk"), **labelled("data"))
+    azure.add_schedule("hourly", jobSpecification=auto("c"), **labelled("data"))
+    sync()
+    assert pools() == {"a": "risk", "b": "data", "c": "data", "risk": "risk"}
+    # Neither the job nor its pool keeps the other in a team that has let go of it.
+    save_team({"metadata": {"team": "other"}}, data, actor="test")
+    assert (pools()["b"], pools()["c"], owners()["load"]) == (None, None, None)
 
 
 def test_jobs_follow_their_pool_when_it_or_the_teams_change(azure, account, sync, add_team):
