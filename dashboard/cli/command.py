@@ -67,7 +67,8 @@ def account_named(name: str) -> Account:
 
 
 def team_named(name: str | None) -> Team | None:
-    if not name:
+    # An empty name is refused: it is what an unset variable leaves, and no team means a role on everything.
+    if name is None:
         return None
     if team := Team.objects.filter(key=name.lower()).first():
         return team

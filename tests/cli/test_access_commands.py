@@ -33,6 +33,11 @@ def test_people_groups_and_tokens_take_a_team(command, add_team):
     assert all("the team risk" in command(kind, "list") for kind in ("user", "group", "token"))
     with pytest.raises(CommandError, match="no team named rsik"):
         command("user", "add", "bob", "--role", "viewer", "--team", "rsik")
+    # As from `--team "$TEAM"` with no such variable.
+    for option in ("team", "account"):
+        for kind in ("user", "group"):
+            with pytest.raises(CommandError, match=f"no {option} named"):
+                command(kind, "add", "bob", "--role", "admin", f"--{option}", "")
 
 
 def test_a_token_is_printed_alone_and_can_be_revoked(command, person):

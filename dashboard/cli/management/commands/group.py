@@ -28,7 +28,7 @@ class Command(command.Command):
                 self.say(f"{given.group}\t{given}")
             return
         group = group_key(options["group"])
-        account = command.account_named(options["account"]) if options["account"] else None
+        account = command.account_named(options["account"]) if options["account"] is not None else None
         team = command.team_named(options["team"])
         if not 0 < len(group) <= MAX_GROUP_LENGTH:
             raise CommandError(f"A group's name has from 1 to {MAX_GROUP_LENGTH} characters.")

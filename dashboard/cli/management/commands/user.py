@@ -45,7 +45,7 @@ class Command(command.Command):
                 self.say(f"{user}\t{state}\t{people.roles_in_words(user.grants.all())}")
 
     def _add(self, name: str, role: Role, options: dict[str, Any]) -> None:
-        only_on = command.account_named(options["account"]) if options["account"] else None
+        only_on = command.account_named(options["account"]) if options["account"] is not None else None
         team = command.team_named(options["team"])
         people.check_new_name(name)
         password = _password(options["password_stdin"])
