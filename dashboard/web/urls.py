@@ -144,7 +144,7 @@ _account: list[URLPattern | URLResolver] = [
     path("quotas/edit/", quotas.edit, name="account-quotas-edit"),
     path("applications/<str:name>/", live_account.application_detail, name="account-application"),
     path(f"{CERTIFICATE_ROUTE}/", live_account.certificate_detail, name="account-certificate"),
-    path("bulk/<str:action_name>/", by_team(bulk_dialog.from_list), name="account-bulk"),
+    path("bulk/<str:action_name>/", by_team(bulk_dialog.from_list, remembers=False), name="account-bulk"),
     *_generated(Account),
 ]
 _incidents = [

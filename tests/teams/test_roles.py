@@ -163,3 +163,19 @@ def test_the_team_filter_narrows_lists_and_is_remembered_for_each_person(neighbo
     # A member cannot tell another team from one that does not exist.
     replies = [api_as("viewer", blue).get(f"{PROD}pools/?team={team}") for team in ("zebra", "absent")]
     assert [(reply.status_code, reply.text) for reply in replies] == [(400, replies[1].text)] * 2
+
+
+def test_a_bulk_action_keeps_to_the_team_filter_says_so_and_leaves_it_as_it_was(neighbours, api_as, pages_as):
+    def preview(team):
+        return api_as("admin").post(f"{PROD}bulk/preview/", {"action": "pool.delete", "filter": {"team": team}})
+
+    assert preview("Zebra").json()["sample"] == ["pools/lent", "pools/zebra-pool"]
+    assert preview("absent").status_code == 400
+    ann = pages_as("admin")
+    ann.get("/pools/?team=zebra")
+    assert "team zebra" in ann.get("/accounts/prod/bulk/pool.delete/?all=true&team=zebra").text
+    # The link on a list that has no team filter, such as a pool's nodes.
+    ann.get("/accounts/prod/bulk/node.reboot/?within=pools/common&all=true&team=all")
+    assert "blue-pool" not in ann.get("/pools/").text
+    # The remedy of an incident, which may be another team's.
+    assert "2 nodes" in ann.get("/accounts/prod/bulk/node.reboot/?within=pools/common&all=true").text

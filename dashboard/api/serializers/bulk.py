@@ -1,13 +1,13 @@
 from rest_framework import serializers
 
 from dashboard.actions.parameters import Parameters, Values
-from dashboard.base.filters import COMMON_PARAMETERS
+from dashboard.base.filters import PAGING_PARAMETERS
 from dashboard.bulk.models import Bulk, Item
 from dashboard.bulk.select import IN_BULK, Preview
 
 
 def _chooses_rows(choice: Values) -> None:
-    if paging := [name for name in COMMON_PARAMETERS if name in choice["filter"]]:
+    if paging := [name for name in PAGING_PARAMETERS if name in choice["filter"]]:
         raise serializers.ValidationError({"filter": [f"{paging[0]} narrows nothing: every match is taken."]})
 
 

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
 from dashboard.access.models import Role
+from dashboard.access.teams import ALL, filtered
 from dashboard.api.serializers.bulk import (
     BulkChoiceSerializer,
     BulkItemSerializer,
@@ -36,7 +37,8 @@ class BulkPreviewView(ApiView):
         body = BulkChoiceSerializer.parse(request.data)
         chosen, within, filters = bulk_action(body["action"]), body["within"], body["filter"]
         self.access.account(self.account.name, chosen.role)
-        targets = matching(self.access, self.account, chosen, within, filters)
+        access = filtered(self.access, filters.get("team", ALL))
+        targets = matching(access, self.account, chosen, within, filters)
         return Response(self.get_serializer(preview(chosen, targets, describe_filters(within, filters))).data)
 
 

@@ -15,8 +15,11 @@ from dashboard.web.components.frame import Link, is_refresh
 from dashboard.web.components.queries import View, refusal
 
 
-def by_team(view: View) -> View:
-    """Make a view take `?team=`, which is the reader's last choice unless it is given. Its links then carry it."""
+def by_team(view: View, *, remembers: bool = True) -> View:
+    """Make a view take `?team=`, which is the reader's last choice unless it is given. Its links then carry it.
+
+    Without `remembers`, only the address counts. That is for a dialog, which also opens from pages with no filter.
+    """
 
     @wraps(view)
     def narrowed(request: Any, **route: Any) -> HttpResponseBase:
@@ -26,8 +29,9 @@ def by_team(view: View) -> View:
                 request.access = filtered(access, given)
             except BadParameter as error:
                 return refusal(request, error)
-            _remember(request, access.user, request.access.team_filter.key if request.access.team_filter else "")
-        elif access.user.team_filter:
+            if remembers:
+                _remember(request, access.user, request.access.team_filter.key if request.access.team_filter else "")
+        elif remembers and access.user.team_filter:
             # The team may have gone since.
             with suppress(BadParameter):
                 request.access = filtered(access, access.user.team_filter)

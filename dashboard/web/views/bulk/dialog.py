@@ -45,6 +45,8 @@ def from_list(request: HtmxRequest, account: str, action_name: str) -> HttpRespo
     elif everything != "true":
         context = {"action": action, "nothing_ticked": True, "matches": targets.count()}
         return _answer(request, owner, context, 200 if request.method == "GET" else 400)
+    elif access.team_filter:
+        filters["team"] = access.team_filter.name
     return bulk_dialog(request, action, owner, targets, description=describe_filters(within, filters))
 
 
