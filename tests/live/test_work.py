@@ -12,7 +12,7 @@ JOB = "/accounts/prod/jobs/j1/"
 PREPARATIONS = f"{JOB}jobpreparationandreleasetaskstatus/"
 
 
-def test_a_failed_preparation_links_to_its_stderr_for_operators(azure, sync, pages, pages_as, api_as):
+def test_a_failed_preparation_links_to_its_stderr_for_operators(azure, sync, pages, pages_as, api_as, add_team):
     azure.add_pool("p1", dedicated=2)
     azure.add_job("j1", jobPreparationTask={"commandLine": "prepare"}).fail_preparation(3, "no licence\n")
     azure.add_tasks("j1", 2)
@@ -28,6 +28,10 @@ def test_a_failed_preparation_links_to_its_stderr_for_operators(azure, sync, pag
     assert pages.get(f"{stderr}?format=text").json()["text"] == "no licence\n"
     assert [row["job_preparation_task_execution_info"]["exit_code"] for row in rows] == [3, 3]
     assert ">stderr<" not in pages_as("viewer").get(PREPARATIONS).text
+    member = pages_as("operator", add_team("owner", pools=["p1"]))
+    assert stderr in member.get(PREPARATIONS).text
+    assert member.get(f"{stderr}?format=text").json()["text"] == "no licence\n"
+    assert ">stderr<" not in pages_as("operator", add_team("guest", jobs=["j1"])).get(PREPARATIONS).text
 
 
 def test_a_plain_job_and_task_have_no_preparations_or_subtasks(task, pages, api):

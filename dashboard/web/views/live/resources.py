@@ -70,13 +70,20 @@ def _node(account: Account, row: LiveItem) -> SafeString:
     return html('<a class="name clipped" href="{0}" title="{1}"><bdi>{1}</bdi></a>', url, row["node_id"])
 
 
-def _execution(request: HttpRequest, account: Account, row: LiveItem, execution: dict[str, Any] | None) -> SafeString:
-    """Show its outcome, why it failed, and for operators the links to its output."""
+def _may_open_output(request: HttpRequest, job: Job) -> bool:
+    """Tell whether they are an operator of the job, and of the pool on whose nodes the output is."""
+    access = access_of(request)
+    pool = job.account.pools.living().filter(key=job.pool_key).first()
+    return access.has(Role.OPERATOR, job) and access.has(Role.OPERATOR, pool or job.account)
+
+
+def _execution(account: Account, row: LiveItem, execution: dict[str, Any] | None, *, linked: bool) -> SafeString:
+    """Show its outcome, why it failed, and if `linked` the links to its output."""
     if not execution:
         return NOTHING
     parts = [state_badge(executions.outcome(execution))]
     folder = execution.get("task_root_directory")
-    if folder and access_of(request).has(Role.OPERATOR, account):
+    if folder and linked:
         folder, ids = folder.replace("\\", "/").strip("/"), _node_ids(account, row)
         parts += [link(file_url("node", f"{folder}/{name}.txt", **ids), name) for name in ("stderr", "stdout")]
     failure = execution.get("failure_info")
@@ -86,8 +93,10 @@ def _execution(request: HttpRequest, account: Account, row: LiveItem, execution:
 
 
 def _preparation_columns(request: HttpRequest, job: Job) -> list[Column[LiveItem]]:
+    linked = _may_open_output(request, job)
+
     def stage(name: str, row: LiveItem) -> SafeString:
-        return _execution(request, job.account, row, row[executions.STAGES[name]])
+        return _execution(job.account, row, row[executions.STAGES[name]], linked=linked)
 
     return [
         Column("Node", lambda row: _node(job.account, row), "node_id", "lead node"),
@@ -98,9 +107,10 @@ def _preparation_columns(request: HttpRequest, job: Job) -> list[Column[LiveItem
 
 
 def _subtask_columns(request: HttpRequest, task: Task) -> list[Column[LiveItem]]:
+    linked = _may_open_output(request, task.job)
     return [
         Column("Subtask", lambda row: f"Subtask {row['id']}", "id", "lead node"),
-        Column("State", lambda row: _execution(request, task.account, row, row), "outcome"),
+        Column("State", lambda row: _execution(task.account, row, row, linked=linked), "outcome"),
         Column("Node", lambda row: _node(task.account, row), "node_id"),
         Column("Started", lambda row: ago(row["start_time"]), "-start_time", "num wide"),
         Column("Ended", lambda row: ago(row["end_time"]), "-end_time", "num wide"),
