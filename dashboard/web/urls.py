@@ -8,6 +8,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from dashboard.accounts.models import Account
 from dashboard.actions.catalog import ACTIONS
 from dashboard.live.certificates import CERTIFICATE_ROUTE
+from dashboard.live.counts import NODE_COUNTS
 from dashboard.mirror.models import Job, Node, Pool, Schedule, Task
 from dashboard.web.components.queries import accepts
 from dashboard.web.components.team_filter import by_team
@@ -81,7 +82,8 @@ def _generated(kind: type[Account | Pool | Node | Job | Task | Schedule]) -> Ite
     for shown in (*live_account.LISTS, *live_resources.LISTS):
         if shown.source.owner is kind:
             route, name = f"{shown.source.path}/", f"{kind.noun}-{shown.source.path}"
-            yield path(route, live_list, {"shown": shown}, name=name)
+            view = by_team(live_list) if shown.source is NODE_COUNTS else live_list
+            yield path(route, view, {"shown": shown}, name=name)
             if kind is not Account:
                 yield path(f"{route}panel/", panel, {"shown": shown}, name=f"{name}-panel")
 

@@ -155,6 +155,7 @@ def test_the_team_filter_narrows_lists_and_is_remembered_for_each_person(neighbo
     for path in ("/pools/", "/accounts/prod/jobs/", "/jobs/?format=csv"):
         assert "blue-on-common" not in (text := ann.get(path).getvalue().decode())
         assert "zebra-" in text
+    assert "blue-pool" not in ann.get("/accounts/prod/nodecounts/").text
     assert "blue-pool" in bob.get("/pools/").text
     assert len(api.get(f"{PROD}pools/").json()["results"]) == 6
     ann.get("/pools/?team=all")
