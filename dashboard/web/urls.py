@@ -8,6 +8,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from dashboard.accounts.models import Account
 from dashboard.actions.catalog import ACTIONS
 from dashboard.live.certificates import CERTIFICATE_ROUTE
+from dashboard.live.counts import NODE_COUNTS
 from dashboard.mirror.models import Job, Node, Pool, Schedule, Task
 from dashboard.web.components.queries import accepts
 from dashboard.web.components.team_filter import by_team
@@ -81,7 +82,8 @@ def _generated(kind: type[Account | Pool | Node | Job | Task | Schedule]) -> Ite
     for shown in (*live_account.LISTS, *live_resources.LISTS):
         if shown.source.owner is kind:
             route, name = f"{shown.source.path}/", f"{kind.noun}-{shown.source.path}"
-            yield path(route, live_list, {"shown": shown}, name=name)
+            view = by_team(live_list) if shown.source is NODE_COUNTS else live_list
+            yield path(route, view, {"shown": shown}, name=name)
             if kind is not Account:
                 yield path(f"{route}panel/", panel, {"shown": shown}, name=f"{name}-panel")
 
@@ -144,7 +146,7 @@ _account: list[URLPattern | URLResolver] = [
     path("quotas/edit/", quotas.edit, name="account-quotas-edit"),
     path("applications/<str:name>/", live_account.application_detail, name="account-application"),
     path(f"{CERTIFICATE_ROUTE}/", live_account.certificate_detail, name="account-certificate"),
-    path("bulk/<str:action_name>/", by_team(bulk_dialog.from_list), name="account-bulk"),
+    path("bulk/<str:action_name>/", by_team(bulk_dialog.from_list, remembers=False), name="account-bulk"),
     *_generated(Account),
 ]
 _incidents = [
