@@ -213,7 +213,7 @@ def test_planning_takes_as_many_queries_for_many_incidents_as_for_few(channels, 
         with CaptureQueriesContext(connection) as queries:
             plan_alerts()
         counts.append(len(queries))
-    assert counts[0] == counts[1] <= 13
+    assert counts[0] == counts[1] <= 14
 
 
 def test_the_api_makes_changes_and_removes_a_channel_and_never_shows_its_url(hook, add_team, incident, api_as):

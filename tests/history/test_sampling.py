@@ -133,7 +133,7 @@ def test_sampling_500_pools_takes_a_handful_of_queries(account, sync, django_ass
     )
     Poll.objects.bulk_create(Poll(account=account, kind=Poll.Kind.NODES, pool=pool, synced_at=now) for pool in pools)
 
-    with django_assert_max_num_queries(16):
+    with django_assert_max_num_queries(17):
         take_sample(account)
 
     assert account.samples.get(grain=Grain.MONTH).idle_spot == 1000

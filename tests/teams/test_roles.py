@@ -180,3 +180,17 @@ def test_a_bulk_action_keeps_to_the_team_filter_says_so_and_leaves_it_as_it_was(
     assert "blue-pool" not in ann.get("/pools/").text
     # The remedy of an incident, which may be another team's.
     assert "2 nodes" in ann.get("/accounts/prod/bulk/node.reboot/?within=pools/common&all=true").text
+
+
+def test_a_deleted_pool_does_not_show_its_team_the_incidents_of_the_next_with_its_id(
+    azure, account, sync, blue, zebra, api_as
+):
+    azure.add_pool("again", metadata=OURS, ago=7200)
+    sync()
+    del azure.pools["again"]
+    sync()
+    azure.add_pool("again", metadata=THEIRS, ago=3600)
+    sync()
+    account.incidents.create(subject="pools/again", rule="resize-failed", severity="critical", summary="No quota.")
+    seen = [api_as("viewer", team).get("/api/v1/incidents/").json()["results"] for team in (blue, zebra)]
+    assert list(map(len, seen)) == [0, 1]
