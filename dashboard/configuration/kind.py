@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -36,7 +37,7 @@ class Secret:
 
     def variable_for(self, name: str) -> str:
         """Make up a variable that no other name has."""
-        name = name.lower()
+        name = _composed(name).lower()
         words = re.findall(r"[a-z0-9]+", name)
         if "-".join(words) != name:
             words += ["", hashlib.sha256(name.encode()).hexdigest()[:6]]
@@ -87,7 +88,7 @@ class Kind:
 
     def key_of(self, values: Values) -> Key:
         given = ((fold, values.get(name)) for name, fold in self.identity.items())
-        return tuple("" if value is None else fold(str(value).strip()) for fold, value in given)
+        return tuple("" if value is None else fold(_composed(str(value).strip())) for fold, value in given)
 
     def label(self, values: Values) -> str:
         """Name an entry, as in "[[teams]] render" or "[[group_roles]] group ops, account prod"."""
@@ -101,6 +102,11 @@ class Kind:
     def _defaults(self) -> Values:
         fields = self.serializer().fields.items()
         return {name: each.get_default() for name, each in fields if each.default is not empty}
+
+
+def _composed(name: str) -> str:
+    """Spell accented letters one way, since editors save them in two."""
+    return unicodedata.normalize("NFC", name)
 
 
 def name_of(row: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from django.core.management import CommandError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dashboard.alerts.models import Channel
 from dashboard.configuration.document import MAX_FILE_MB, toml_value
 from dashboard.configuration.kinds import KINDS
 from tests.configuration.conftest import KEY_VARIABLE
@@ -117,6 +119,15 @@ def test_a_file_means_the_same_however_it_was_saved_or_spelt(apply, example, exp
         example.replace("12000", '"12000.00"').replace("400", '"400"'),
     ):
         assert apply(variant, "--prune") == "Nothing to change.\n", variant
+
+
+def test_a_name_with_its_accents_saved_apart_is_the_same_name(apply, example, export):
+    apply(example.replace("On-call", "På vakt"))
+    before = Channel.objects.values_list("pk", "encrypted_url").get()
+
+    apply(unicodedata.normalize("NFD", export()), "--prune")
+
+    assert Channel.objects.values_list("pk", "encrypted_url").get() == before
 
 
 def test_a_time_is_toml_or_text_and_needs_its_offset(apply, refused, account):

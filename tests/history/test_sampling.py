@@ -133,7 +133,8 @@ def test_sampling_500_pools_takes_a_handful_of_queries(account, sync, django_ass
     )
     Poll.objects.bulk_create(Poll(account=account, kind=Poll.Kind.NODES, pool=pool, synced_at=now) for pool in pools)
 
-    with django_assert_max_num_queries(17):
+    # Three are PostgreSQL's locks.
+    with django_assert_max_num_queries(20):
         take_sample(account)
 
     assert account.samples.get(grain=Grain.MONTH).idle_spot == 1000

@@ -47,7 +47,7 @@ def budget_list(request: HttpRequest) -> HttpResponseBase:
         Column(f"Budget, {currency}", lambda row: html("<b>{}</b>", money(row.budget.amount)), css="num"),
     ]
     if access.manages_dashboard:
-        buttons = {"budget-edit": "Change", "budget-delete": "Delete"}
+        buttons = {"budget-edit": "Edit", "budget-delete": "Delete"}
         columns.append(Column("Change", lambda row: row_buttons(buttons, budget=row.pk), css="changes"))
     context = {
         "table": rows and table(columns, rows),

@@ -91,9 +91,7 @@ def _columns(found: Chargeback) -> list[Column[Any]]:
         return link(reverse_cached("usage-pools", query), "Unowned" if line.team == UNOWNED else line.team)
 
     def workload(line: ChargebackLine) -> SafeString:
-        return (
-            html("{}", line.workload) if line.workload else html('<span class="faint">Other jobs, and idle time</span>')
-        )
+        return html("{}", line.workload) if line.workload else html('<span class="faint">Other and idle</span>')
 
     return [
         Column("Team", team, css="lead"),
