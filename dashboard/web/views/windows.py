@@ -30,7 +30,7 @@ from dashboard.web.components.dialogs import form_dialog, posted
 from dashboard.web.components.frame import HtmxRequest, Link, show
 from dashboard.web.components.incidents import incident_tabs
 from dashboard.web.components.lists import ListPage, list_page
-from dashboard.web.components.markup import ago, badge, html, link, with_note
+from dashboard.web.components.markup import NOTHING, ago, badge, html, link, with_note
 from dashboard.web.components.tables import Column
 from dashboard.web.forms.settings import save_if_valid
 from dashboard.web.forms.windows import WindowForm
@@ -86,7 +86,7 @@ def _state_cell(window: Window) -> SafeString:
 
 def _silences_cell(window: Any) -> str:
     url = reverse_cached("incident-list", {"state": "open", "window": window.pk})
-    return link(url, count(window.incident_count, "incident")) if window.incident_count else ""
+    return link(url, count(window.incident_count, "incident")) if window.incident_count else NOTHING
 
 
 def _buttons(access: Access, window: Window) -> str:
