@@ -5,13 +5,13 @@ import statistics
 from django.db.models import Count
 
 from benchmarks import pages, shapes
-from benchmarks.bench import Reader, report, serving, session, timed
-from benchmarks.fleet import first_sync
+from benchmarks.bench import Reader, add, report, serving, session, start_afresh, timed
 from benchmarks.history import fill_year
 from benchmarks.service import simulated
 from dashboard.access.models import Role, Team, User
 from dashboard.access.people import add_user
 from dashboard.access.tokens import issue_token
+from dashboard.mirror.sync.foreground import sync_account
 from dashboard.teams.manage import save_team
 from dashboard.upkeep.run import run_after_sync
 
@@ -25,7 +25,9 @@ SHARES = {"large": "01234567", "small": "8", "other": "9abcd"}
 
 def large():
     with simulated(shapes.moving, "large") as service:
-        account = first_sync(service)[0]
+        start_afresh()
+        account = add(service, "measured")
+        assert sync_account(account) == []
     fill_year(account)
     add_teams(account)
     compare(account)
@@ -48,6 +50,7 @@ def add_teams(account):
 
 def compare(account, rounds=9):
     paths = pages.addresses(account) | {"metrics": "/metrics", "quotas": account.get_page_url("quotas")}
+    paths["jump, no match"] = "/api/v1/jump/?q=task-zz9"
     paths |= {f"{prefix}{name}": f"{prefix}{name}/" for name in LISTS for prefix in ("/", "/api/v1/")}
     paths = {name: path + "?search=error" * path.endswith("/failures/") for name, path in paths.items()}
     with serving("web") as web:
@@ -55,7 +58,7 @@ def compare(account, rounds=9):
         for team in ("large", "small"):
             member = _reader(web.port, team)
             # The small team does not own the largest pool and job.
-            theirs = {name: path for name, path in paths.items() if team == "large" or not _names_a_resource(path)}
+            theirs = {name: path for name, path in paths.items() if team == "large" or not _of_the_largest(name, path)}
             times = {name: _medians(path, (member, admin), rounds) for name, path in theirs.items()}
             ratios = {name: own / admins for name, (own, admins) in times.items()}
             for name in sorted(ratios, key=ratios.get, reverse=True)[:15]:
@@ -75,8 +78,8 @@ def _reader(port, name):
     return reader
 
 
-def _names_a_resource(path):
-    return "/pool-" in path or "/job-" in path
+def _of_the_largest(name, path):
+    return "/pool-" in path or "/job-" in path or name == "jump"
 
 
 def _medians(path, readers, rounds):

@@ -33,10 +33,12 @@ def owner_at(until: str) -> Func:
 
 
 def incident_owner() -> Func:
-    team = f"""
-        SELECT id FROM {Team._meta.db_table} team
-        WHERE team.key = {_first_id("teams")} AND team.created_at <= {{opened_at}}"""
-    return _Lookup(f"CASE {_when('teams', team)} {_owners('resolved_at')} END", "opened_at", "resolved_at")
+    return _Lookup(f"CASE {_team()} {_owners('resolved_at')} END", "opened_at", "resolved_at")
+
+
+def incident_team() -> Func:
+    """Find the team that an incident is about, as one about its budget is."""
+    return _Lookup(f"CASE {_team()} END", "opened_at")
 
 
 def incident_pool() -> Func:
@@ -50,6 +52,13 @@ def evidence_owner() -> Func:
     job = _holder("team_id", Job, f"LOWER(SUBSTR({{source}}, {len(f'{PREPARATION} of ') + 1}))", "failed_at")
     prepared = f"WHEN {_starts('source', PREPARATION)} THEN ({job})"
     return _Lookup(f"CASE {prepared} {_owners('failed_at')} END", "source", "failed_at")
+
+
+def _team() -> str:
+    team = f"""
+        SELECT id FROM {Team._meta.db_table} team
+        WHERE team.key = {_first_id("teams")} AND team.created_at <= {{opened_at}}"""
+    return _when("teams", team)
 
 
 def _owners(until: str) -> str:

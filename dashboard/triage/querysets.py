@@ -1,6 +1,7 @@
 """Which incidents and error output a team sees. Each goes with the pool, job, workload or team that it is about."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from django.db.models import BigIntegerField, Exists, Expression, OuterRef, Q
@@ -13,7 +14,7 @@ from dashboard.access.roles import Share
 from dashboard.base.querysets import Reader, RestrictedQuerySet, TeamPks
 from dashboard.history.models import seen_everywhere
 from dashboard.mirror.models import shared_pools
-from dashboard.triage.owners import evidence_owner, incident_owner, incident_pool, owner_at
+from dashboard.triage.owners import evidence_owner, incident_owner, incident_pool, incident_team, owner_at
 
 # Of the incidents about a whole account, these bear on every team.
 _FOR_EVERYONE = ("sync-failing", "quota-near")
@@ -33,7 +34,7 @@ class IncidentQuerySet(RestrictedQuerySet[Any]):
         is_root |= Q(caused_by__in=self.model.objects.filter(in_window, resolved_at=None).values("pk")) & ~in_window
         if not access.manages_dashboard:
             # A team's budget is for all accounts together, whichever one has the incident.
-            rows = rows.filter(~_OF_A_TEAM | seen_everywhere(access, self.owned_by))
+            rows = rows.filter(~_OF_A_TEAM | seen_everywhere(access, partial(_is_one_of, incident_team())))
         if access.team_filter or access.partly_seen:
             causes = RestrictedQuerySet.visible_to(self.model.objects.filter(pk=OuterRef("caused_by")), access)
             is_root |= ~Q(Exists(causes))
