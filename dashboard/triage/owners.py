@@ -16,42 +16,42 @@ PREPARATION = "Preparation task"
 
 
 class _Lookup(Func):
-    """SQL that gives an id, from the columns of a row that it names in braces."""
+    """A CASE that gives an id. Its WHEN clauses name the columns of a row in braces."""
 
-    def __init__(self, sql: str, *columns: str) -> None:
-        self.sql, self.columns = sql, ("account", "subject", *columns)
+    def __init__(self, whens: str, *columns: str) -> None:
+        self.whens, self.columns = whens, ("account", "subject", *columns)
         super().__init__(*map(F, self.columns), output_field=BigIntegerField())
 
     def as_sql(self, compiler: Any, connection: Any, *args: Any, **options: Any) -> Any:
         names = [compiler.compile(column)[0] for column in self.get_source_expressions()]
-        return f"({self.sql.format_map(dict(zip(self.columns, names, strict=True)))})", []
+        return f"(CASE {self.whens.format_map(dict(zip(self.columns, names, strict=True)))} END)", []
 
 
 def owner_at(until: str) -> Func:
     """Find the team of the subject's pool, job, schedule or workload, of the one that had its id at that time."""
-    return _Lookup(f"CASE {_owners(until)} END", until)
+    return _Lookup(_owners(until), until)
 
 
 def incident_owner() -> Func:
-    return _Lookup(f"CASE {_team()} {_owners('resolved_at')} END", "opened_at", "resolved_at")
+    return _Lookup(f"{_team()} {_owners('resolved_at')}", "opened_at", "resolved_at")
 
 
 def incident_team() -> Func:
     """Find the team that an incident is about, as one about its budget is."""
-    return _Lookup(f"CASE {_team()} END", "opened_at")
+    return _Lookup(_team(), "opened_at")
 
 
 def incident_pool() -> Func:
     """Find the pool that an incident is about, or about whose node it is."""
     pool = _holder("id", Pool, _first_id(Pool.collection), "resolved_at")
-    return _Lookup(f"CASE {_when(Pool.collection, pool)} END", "resolved_at")
+    return _Lookup(_when(Pool.collection, pool), "resolved_at")
 
 
 def evidence_owner() -> Func:
     # A preparation task is filed under its node, but is its job's.
     job = _holder("team_id", Job, f"LOWER(SUBSTR({{source}}, {len(f'{PREPARATION} of ') + 1}))", "failed_at")
     prepared = f"WHEN {_starts('source', PREPARATION)} THEN ({job})"
-    return _Lookup(f"CASE {prepared} {_owners('failed_at')} END", "source", "failed_at")
+    return _Lookup(f"{prepared} {_owners('failed_at')}", "source", "failed_at")
 
 
 def _team() -> str:
