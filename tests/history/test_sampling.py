@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from dashboard.history.models import JobSample, PoolSample
@@ -134,7 +135,7 @@ def test_sampling_500_pools_takes_a_handful_of_queries(account, sync, django_ass
     Poll.objects.bulk_create(Poll(account=account, kind=Poll.Kind.NODES, pool=pool, synced_at=now) for pool in pools)
 
     # Three are PostgreSQL's locks.
-    with django_assert_max_num_queries(20):
+    with django_assert_max_num_queries(20 if connection.vendor == "postgresql" else 17):
         take_sample(account)
 
     assert account.samples.get(grain=Grain.MONTH).idle_spot == 1000
