@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
 from django.db.models import Count, F, Q, QuerySet, Sum
@@ -54,12 +53,12 @@ def finished_tasks(
     earlier = start - SAMPLE_DELAY
     jobs = [owner] if isinstance(owner, Job) else _jobs(access, owner, earlier, end)
     changed = [job for job in jobs if job.last_task_activity and job.last_task_activity >= earlier]
-    at_least = partial(_lower_bound, owner, changed, start, end, sampled)
+    at_least = _lower_bound(owner, changed, start, end, sampled)
     seen = sampled["succeeded"] + sampled["failed"]
-    if (bound := at_least(_TOO_MANY)).total > MAX_TASKS or len(jobs) > MAX_JOBS:
-        return bound
+    if at_least.total > MAX_TASKS or len(jobs) > MAX_JOBS:
+        return at_least._replace(incomplete=_TOO_MANY)
     if any(job.tasks_expired_at for job in changed):
-        return at_least(_NOT_KEPT)
+        return at_least._replace(incomplete=_NOT_KEPT)
     here = Q(job__in=changed)
     if isinstance(owner, Pool):
         here &= Q(pool_name__iexact=owner.name) | Q(pool_name="", job__pool_key=owner.key)
@@ -76,7 +75,7 @@ def finished_tasks(
         failed=Count("pk", filter=Q(end_time__gte=start)), since_earlier=Count("pk")
     )
     if tasks["read"] > MAX_TASKS:
-        return at_least(_TOO_MANY)
+        return at_least._replace(incomplete=_TOO_MANY)
     # Those that cannot be placed in time count only in a range that holds all the times that they could have.
     within = Q(before__gte=start) & (Q(unwatched=False) | Q(after__gte=start))
     unseen = UnseenEnds.objects.filter(here, job__in=[job for job in changed if job.inferred_tasks])
@@ -85,7 +84,7 @@ def finished_tasks(
         **{result: Sum("tasks", filter=within & Q(result=result), default=0) for result in ("success", "failure")},
     )
     if seen > sum(each["since_earlier"] or 0 for each in (tasks, rerun, inferred)):
-        return at_least(_NOT_KEPT)
+        return at_least._replace(incomplete=_NOT_KEPT)
     unobserved = minutes - sampled["minutes"] > MAX_UNOBSERVED_MINUTES
     incomplete = next(_reasons_incomplete(owner, jobs, start, end), _UNOBSERVED if unobserved else "")
     succeeded = tasks["ended"] - tasks["failed"] + (inferred["success"] or 0)
@@ -124,9 +123,7 @@ def _jobs(access: Access, owner: Account | Pool, start: datetime, end: datetime)
     return list({job for part in parts for job in part.select_related("poll").only(*_JOB_COLUMNS)[: MAX_JOBS + 1]})
 
 
-def _lower_bound(
-    owner: Owner, jobs: list[Job], start: datetime, end: datetime, sampled: Mapping[str, int], why: str
-) -> Finished:
+def _lower_bound(owner: Owner, jobs: list[Job], start: datetime, end: datetime, sampled: Mapping[str, int]) -> Finished:
     """Take the greater of what the samples saw and the totals of the jobs that lie wholly in the range."""
     inside = [
         job
@@ -136,8 +133,8 @@ def _lower_bound(
     ]
     succeeded, failed = sum(job.succeeded_tasks for job in inside), sum(job.failed_tasks for job in inside)
     return max(
-        Finished(succeeded, failed, why),
-        Finished(sampled["succeeded"], sampled["failed"], why),
+        Finished(succeeded, failed),
+        Finished(sampled["succeeded"], sampled["failed"]),
         key=lambda bound: bound.total,
     )
 
